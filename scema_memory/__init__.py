@@ -1,0 +1,70 @@
+"""Long-term memory for LLM agents: episodes, beliefs, procedures and counterfactuals."""
+
+from scema_memory.aio import AsyncMemoryStore
+from scema_memory.errors import (
+    IndexUnavailableError,
+    InvalidInputError,
+    ModelUnavailableError,
+    NotFoundError,
+    ScemaError,
+    StorageError,
+    UpgradeNeededError,
+)
+from scema_memory.log.root import self_ignore
+from scema_memory.model.calibration import Branch, Calibration
+from scema_memory.model.records import (
+    Belief,
+    Counterfactual,
+    Edge,
+    Episode,
+    MemoryRecord,
+    Procedure,
+    Realisation,
+)
+from scema_memory.model.reinforcement import (
+    AdaptiveLearningRate,
+    CompositeStrategy,
+    ContextualReinforcement,
+    DiminishingReturns,
+    FixedRate,
+    ReinforcementContext,
+    SuccessRate,
+    TemporalDecay,
+)
+from scema_memory.recall.context import Context
+from scema_memory.recall.hits import Hit
+from scema_memory.recall.weights import RELEVANCE_FLOOR
+from scema_memory.store.memory_store import MemoryStore
+
+__all__ = [
+    "RELEVANCE_FLOOR",
+    "AdaptiveLearningRate",
+    "AsyncMemoryStore",
+    "Belief",
+    "Branch",
+    "Calibration",
+    "CompositeStrategy",
+    "Context",
+    "ContextualReinforcement",
+    "Counterfactual",
+    "DiminishingReturns",
+    "Edge",
+    "Episode",
+    "FixedRate",
+    "Hit",
+    "IndexUnavailableError",
+    "InvalidInputError",
+    "MemoryRecord",
+    "MemoryStore",
+    "ModelUnavailableError",
+    "NotFoundError",
+    "Procedure",
+    "Realisation",
+    "ReinforcementContext",
+    "ScemaError",
+    "StorageError",
+    "SuccessRate",
+    "TemporalDecay",
+    "UpgradeNeededError",
+    "self_ignore",
+]

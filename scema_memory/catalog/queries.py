@@ -1,0 +1,211 @@
+"""Everything that can be asked of the catalog. Nothing here writes."""
+
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from scema_memory.catalog import schema
+from scema_memory.catalog.database import AMONG, Database, many
+from scema_memory.catalog.schema import ROW, Head, Row, row_of
+from scema_memory.log.file import Position
+from scema_memory.model.calibration import Branch
+from scema_memory.model.records import Counterfactual, Edge, MemoryRecord
+from scema_memory.model.values import KINDS, Kind
+
+_LIVE = "NOT forgotten AND (expires_at IS NULL OR expires_at > ?)"
+_FIRST_REALISATION = """
+    SELECT realised FROM realisations AS r
+    WHERE r.ns = {} AND r.decision = {} AND r.hypothesis = {} AND r.at <= ? ORDER BY r.line LIMIT 1
+"""
+_COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
+_EMPTY = Head()
+
+
+class Span(NamedTuple):
+    """Where a line lies in its file."""
+
+    line: int
+    start: int
+    end: int
+
+
+class Catalog(Database):
+    def __init__(self, path: Path | None, *, draft: bool = False) -> None:
+        super().__init__(path, schema.SCHEMA, schema.VERSION, draft=draft)
+
+    def _rows(self, clause: str, *values: object) -> Iterator[Row]:
+        return map(row_of, self.sql.execute(f"SELECT {ROW} FROM memories WHERE {clause}", values))
+
+    def _column(self, query: str, *values: object) -> list[Any]:
+        return [value for (value,) in self.sql.execute(query, values)]
+
+    # How far it has come
+
+    def heads(self) -> dict[Kind, Head]:
+        heads = dict.fromkeys(KINDS, _EMPTY)
+        for kind, stamp, offset, number, checksum, *rest in self.sql.execute("SELECT * FROM logs"):
+            heads[kind] = Head(stamp, Position(offset, number, checksum), *rest)
+        return heads
+
+    def checksum_at(self, line: int) -> int | None:
+        """Of the file up to the end of a good line."""
+        return next(iter(self._column("SELECT checksum FROM lines WHERE line = ?", line)), None)
+
+    def changed_since(self, kind: Kind, line: int, limit: int) -> Iterator[Row]:
+        first, last = schema.line_range(kind)
+        clause = "change > ? AND change <= ? ORDER BY change LIMIT ?"
+        return self._rows(clause, max(first, line), last, limit)
+
+    def slots_changed_since(self, kind: Kind, line: int, limit: int) -> list[int]:
+        first, last = schema.line_range(kind)
+        query = "SELECT slot FROM memories WHERE change > ? AND change <= ? LIMIT ?"
+        return self._column(query, max(first, line), last, limit)
+
+    def corrupt(self) -> list[tuple[Span, str]]:
+        return [(Span(*row[:3]), row[3]) for row in self.sql.execute("SELECT * FROM corrupt")]
+
+    def corrupt_count(self) -> int:
+        return int(self._column("SELECT count(*) FROM corrupt")[0])
+
+    # Memories
+
+    def row(self, namespace: str, id: str) -> Row | None:
+        return next(self._rows("ns = ? AND id = ?", namespace, id), None)
+
+    def rows_at(self, slots: Iterable[int]) -> list[Row]:
+        return list(self._rows(f"slot {AMONG}", many(slots)))
+
+    def rows_after(self, namespace: str, id: str, limit: int) -> list[Row]:
+        return list(self._rows("ns = ? AND id > ? ORDER BY id LIMIT ?", namespace, id, limit))
+
+    def last_id(self, namespace: str, prefix: str) -> str | None:
+        query = "SELECT max(id) FROM memories WHERE ns = ? AND id > ? AND id < ? || x'ff'"
+        last: str | None = self._column(query, namespace, prefix, prefix)[0]
+        return last
+
+    def newest(
+        self,
+        namespace: str,
+        kinds: Sequence[Kind],
+        between: tuple[float, float],
+        as_of: float,
+        any_of: Sequence[Sequence[int]],
+    ) -> Iterator[Row]:
+        """Newest first: those unchanged since `as_of` that hold a key from each group."""
+        groups = [[array("q", [key]).tobytes() for key in g] for g in any_of if len(g) <= 16]
+        keyed = "".join(f" AND (0{' OR instr(keys, ?)' * len(group)})" for group in groups)
+        return self._rows(
+            f"ns = ? AND at >= ? AND at < ? AND NOT forgotten AND changed_at <= ? {keyed}"
+            f" AND slot >> {schema.KIND_SHIFT} {AMONG} ORDER BY at DESC, seq DESC, slot DESC",
+            *(namespace, *between, as_of, *(key for group in groups for key in group)),
+            many(map(KINDS.index, kinds)),
+        )
+
+    def changed_after(self, namespace: str, at: float) -> Iterator[Row]:
+        return self._rows("ns = ? AND lines > 1 AND changed_at > ?", namespace, at)
+
+    def live_counts(self, namespace: str, now: float) -> dict[Kind, int]:
+        query = f"SELECT slot >> {schema.KIND_SHIFT}, count(*) FROM memories WHERE ns = ? AND "
+        found = dict(self.sql.execute(f"{query} {_LIVE} GROUP BY 1", (namespace, now)).fetchall())
+        return {kind: found.get(number, 0) for number, kind in enumerate(KINDS)}
+
+    def namespaces(self) -> list[str]:
+        return self._column("SELECT DISTINCT ns FROM memories ORDER BY ns")
+
+    def own_dimension(self) -> int | None:
+        """Of the vectors that callers brought to a store without a model."""
+        query = "SELECT length(vector) / 4 FROM memories WHERE vector NOT NULL AND model IS NULL"
+        return next(iter(self._column(query + " LIMIT 1")), None)
+
+    # Lines
+
+    def spans(self, slot: int) -> list[Span]:
+        return self._spans("slot = ?", slot)
+
+    def creating_spans(self, slot: int) -> list[Span]:
+        return self._spans("slot = ? AND creates = 1", slot)
+
+    def nth_spans(self, slot: int, creates: bool, nth: int) -> list[Span]:
+        return self._spans("slot = ? AND creates = ? AND nth = ?", slot, creates, nth)
+
+    def _spans(self, clause: str, *values: object) -> list[Span]:
+        query = f"SELECT line, start, end FROM lines WHERE {clause}"
+        return sorted(map(Span._make, self.sql.execute(query, values)))
+
+    def lines_after(
+        self, line: int, last: int, namespace: str | None, limit: int
+    ) -> list[tuple[int, str, Span]]:
+        """The sequence number, the memory's id and the place of each good line, in file order."""
+        rows = self.sql.execute(
+            "SELECT l.seq, id, line, start, end FROM lines AS l CROSS JOIN memories USING (slot)"
+            " WHERE line > ? AND line <= ? AND ns = coalesce(?, ns) ORDER BY line LIMIT ?",
+            (line, last, namespace, limit),
+        )
+        return [(seq, id, Span(*span)) for seq, id, *span in rows]
+
+    # Words and filters
+
+    def term_counts(self, namespace: str, terms: Iterable[int]) -> dict[int, int]:
+        query = f"SELECT term, memories FROM terms WHERE ns = ? AND term {AMONG}"
+        return dict(self.sql.execute(query, (namespace, many(terms))).fetchall())
+
+    def names(self, namespace: str, phrases: Iterable[str]) -> list[tuple[str, int]]:
+        query = f"SELECT value, key FROM facets WHERE ns = ? AND field = ? AND value {AMONG}"
+        return self.sql.execute(query, (namespace, schema.NAME_FIELD, many(phrases))).fetchall()
+
+    def facet_keys(
+        self, namespace: str, field: str, tests: Sequence[tuple[str, Any]], limit: int
+    ) -> list[int]:
+        """The keys of the field's values that pass every (ordering or "contains", operand)."""
+        clauses = [
+            "instr(value, ?)" if name == "contains" else f"value {_COMPARISONS[name]} ?"
+            for name, _ in tests
+        ]
+        return self._column(
+            f"SELECT key FROM facets WHERE ns = ? AND field = ?"
+            f" AND {' AND '.join(clauses)} LIMIT ?",
+            *(namespace, field, *(schema.sortable(operand) for _, operand in tests), limit),
+        )
+
+    # Edges and branches
+
+    def edges(
+        self,
+        namespace: str,
+        end: Literal["from_id", "to_id", "id"],
+        value: str,
+        as_of: float | None = None,
+    ) -> list[Edge]:
+        """Those in force, whether or not their ends are live."""
+        found = self._column(
+            f"SELECT edge FROM edges WHERE ns = ?1 AND {end} = ?2 AND at <= ?3"
+            " AND (removed_at IS NULL OR removed_at > ?3) ORDER BY line",
+            *(namespace, value, math.inf if as_of is None else as_of),
+        )
+        return [Edge.model_validate_json(edge) for edge in found]
+
+    def ever_related(self, namespace: str, edge: str) -> bool:
+        return bool(self._column("SELECT 1 FROM edges WHERE ns = ? AND id = ?", namespace, edge))
+
+    def branches(self, namespace: str, as_of: float | None) -> list[Branch]:
+        realised = _FIRST_REALISATION.format("b.ns", "b.decision", "b.hypothesis")
+        until = math.inf if as_of is None else as_of
+        rows = self.sql.execute(
+            "SELECT id, at, subject, decision, hypothesis, statement, reason, projected,"
+            f" ({realised}) FROM branches AS b WHERE ns = ? AND at <= ? ORDER BY at DESC, line DESC",
+            (until, namespace, until),
+        )
+        return [Branch(*row) for row in rows]
+
+    def resolved(self, record: MemoryRecord, as_of: float | None = None) -> MemoryRecord:
+        """The record with its realised value, if it is a counterfactual that has one."""
+        if not isinstance(body := record.body, Counterfactual):
+            return record
+        found = self._column(
+            _FIRST_REALISATION.format(*"???"),
+            *(record.namespace, body.decision, body.hypothesis),
+            math.inf if as_of is None else as_of,
+        )
+        return record.model_copy(update={"realised": found[0]}) if found else record

@@ -1,0 +1,1 @@
+"""Text to vectors, and the cache that spares doing it twice."""

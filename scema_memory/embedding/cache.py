@@ -1,0 +1,111 @@
+"""One model's vectors by namespace and text. An entry that fails its checksum is a miss."""
+
+import logging
+import sqlite3
+import threading
+import zlib
+from collections.abc import Callable, Collection, Iterable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from scema_memory.catalog.database import AMONG, Database, diagnose, many
+from scema_memory.errors import DamageError
+from scema_memory.log import disk
+from scema_memory.log.root import Root
+from scema_memory.model.keys import hashed
+
+T = TypeVar("T")
+logger = logging.getLogger("scema_memory")
+
+# Rows lie in the order of writing, which is the order of reading in a rebuild.
+_SCHEMA = "CREATE TABLE vectors (key INT UNIQUE, checksum INT, data BLOB)"
+_VERSION = 1
+
+
+def cache_key(namespace: str, content: str | bytes) -> int:
+    """For a passage, or for a vector that a caller supplied."""
+    tagged = b"t" + content.encode() if isinstance(content, str) else b"v" + content
+    return hashed(b"%d:%b%b" % (len(namespace), namespace.encode(), tagged))
+
+
+class VectorCache:
+    """An entry is a float32 vector followed by its tokens' sign bits."""
+
+    def __init__(self, root: Root, fingerprint: str) -> None:
+        self.root, self.path = root, root.cache / f"{fingerprint}.sqlite"
+        self.mutex = threading.RLock()
+        self._database: Database | None = None
+
+    def get(self, keys: Collection[int]) -> dict[int, bytes]:
+        query = f"SELECT key, checksum, data FROM vectors WHERE key {AMONG}"
+        rows = self._use(lambda database: database.sql.execute(query, (many(keys),)).fetchall())
+        found = {
+            key: data
+            for key, checksum, data in rows
+            if isinstance(data, bytes) and _checksum(key, data) == checksum
+        }
+        if len(found) < len(rows):
+            logger.warning("%s has damaged entries; embedding them again", self.path)
+        return found
+
+    def put(self, entries: Mapping[int, bytes], still_wanted: Callable[[], bool]) -> None:
+        """`still_wanted` is asked with erasers kept out, so nothing erased can come back."""
+        rows = [(key, _checksum(key, data), data) for key, data in entries.items()]
+
+        def insert(database: Database) -> None:
+            with database.transaction("IMMEDIATE") as sql:
+                if still_wanted():
+                    sql.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+
+        if rows:
+            self._use(insert)
+
+    def erase(self, keys: Iterable[int]) -> None:
+        rows = [(key,) for key in keys]
+
+        def delete(database: Database) -> None:
+            with database.transaction("IMMEDIATE") as sql:
+                sql.executemany("DELETE FROM vectors WHERE key = ?", rows)
+            if database.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                Database.delete(self.path)  # a stuck reader keeps the old pages alive
+
+        self._use(delete)
+
+    def close(self) -> None:
+        with self.mutex:
+            if self._database:
+                self._database.close()
+            self._database = None
+
+    def _use(self, work: Callable[[Database], T], *, mend: bool = True) -> T:
+        with self.mutex:
+            try:
+                return work(self._open())
+            except (sqlite3.DatabaseError, OSError, DamageError) as error:
+                found = error if isinstance(error, DamageError) else diagnose(error, self.path)
+                if not mend or not (isinstance(found, DamageError) or not self.path.exists()):
+                    raise found from None
+                logger.warning("%s; starting the vector cache afresh", found)
+                self.close()
+                Database.delete(self.path)
+                return self._use(work, mend=False)
+
+    def _open(self) -> Database:
+        if not (self._database and self._database.in_place()):
+            self.close()
+            with disk.FolderLock(self.root.disposable(self.root.cache)):
+                self._database = Database(self.path, _SCHEMA, _VERSION)
+            self._database.sql.executescript("PRAGMA secure_delete=ON; PRAGMA synchronous=OFF")
+        return self._database
+
+
+def caches(root: Root) -> list[VectorCache]:
+    """Those of every model that the store has been used with."""
+    for journal in root.cache.glob("*.sqlite-*"):
+        if not (owner := Path(str(journal).rpartition("-")[0])).exists():
+            Database.delete(owner)
+    return [VectorCache(root, path.stem) for path in root.cache.glob("*.sqlite")]
+
+
+def _checksum(key: int, data: bytes) -> int:
+    return zlib.crc32(data, key & 0xFFFFFFFF)

@@ -1,0 +1,159 @@
+"""What the index needs from a model. Making an embedder loads nothing; using it does."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from scema_memory.errors import InvalidInputError, ModelUnavailableError
+from scema_memory.model.values import digest
+
+Vector = NDArray[np.float32]
+
+# Unrelated sentences. They identify a model and show how alike it finds unlike things.
+_PROBES = (
+    "The ferry leaves the harbour at dawn.",
+    "Compile the kernel with debugging symbols.",
+    "My grandmother bakes rye bread on Sundays.",
+    "Interest rates rose again last quarter.",
+    "A violin has four strings.",
+    "Glaciers carve deep valleys.",
+)
+
+
+class Encoding(NamedTuple):
+    """A text's unit vector and, where the model gives them, the sign bits of its token vectors."""
+
+    vector: Vector
+    tokens: bytes = b""
+    starts: Sequence[int] = ()
+    """For a query: the character at which each token starts, or -1 for an unknown one."""
+
+
+class Baseline(NamedTuple):
+    """The similarity of unrelated texts and tokens, which ranking takes as zero."""
+
+    text: float = 0.0
+    token: float = 0.0
+
+
+def unit(vector: ArrayLike) -> Vector:
+    values = np.asarray(vector, dtype=np.float64)
+    return (values / (np.linalg.norm(values) or 1.0)).astype(np.float32)
+
+
+def token_width(dimension: int) -> int:
+    """The 64-bit words that one token takes."""
+    return -(-dimension // 64)
+
+
+def sign_bits(tokens: NDArray[np.floating]) -> bytes:
+    bits = np.packbits(tokens > 0, axis=1)
+    spare = -bits.shape[1] % 8
+    return (np.pad(bits, ((0, 0), (0, spare))) if spare else bits).tobytes()
+
+
+def token_match(query: bytes, tokens: bytes, firsts: ArrayLike, dimension: int) -> Vector:
+    """Per query token and text, the best cosine with any of the text's tokens, from signs alone.
+
+    `tokens` holds the texts end to end, and `firsts` the number of the first token of each.
+    """
+    width = token_width(dimension)
+    columns = np.ascontiguousarray(np.frombuffer(tokens, np.uint64).reshape(-1, width).T)
+    asked = np.frombuffer(query, np.uint64).reshape(-1, width, 1)
+    distances = np.empty((len(asked), columns.shape[1]), np.uint16)
+    differing = np.empty_like(columns)
+    for token, out in zip(asked, distances, strict=True):  # one at a time stays in the CPU's cache
+        np.bitwise_xor(columns, token, out=differing)
+        np.add.reduce(np.bitwise_count(differing), axis=0, dtype=np.uint16, out=out)
+    nearest = np.minimum.reduceat(distances, np.asarray(firsts), axis=1)
+    return np.asarray(1 - nearest * np.float32(2 / dimension), np.float32)
+
+
+class Embedder(ABC):
+    name: str | None
+    """What the user calls the model. It labels the vectors that callers supply."""
+
+    @abstractmethod
+    def embed(self, texts: Sequence[str]) -> list[Encoding]:
+        """Passages of memories."""
+
+    @abstractmethod
+    def embed_query(self, text: str) -> Encoding:
+        """One passage of a query."""
+
+    def load(self) -> None:
+        """Raises `ModelUnavailableError` unless the model works now."""
+        self.embed(_PROBES[:1])
+
+    @property
+    def identified(self) -> bool:
+        """Whether `fingerprint` and `dimension` can be had without loading the model."""
+        return isinstance(inspect.getattr_static(self, "fingerprint"), str)
+
+    @cached_property
+    def _probed(self) -> list[Encoding]:
+        return self.embed(_PROBES)
+
+    @cached_property
+    def dimension(self) -> int:
+        return len(self._probed[0].vector)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between models of one name and dimension; rounding on a GPU rarely moves it."""
+        signs = [np.sign(probe.vector).astype(int).tolist() for probe in self._probed[:2]]
+        return digest(self.name, signs)
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        texts, tokens = [], []
+        for number, probe in enumerate(self._probed):
+            query = self.embed_query(_PROBES[number - 1])
+            texts.append(float(query.vector @ probe.vector))
+            if query.tokens and probe.tokens:
+                tokens.append(token_match(query.tokens, probe.tokens, [0], self.dimension).mean())
+        return Baseline(*(float(np.clip(np.median(s or [0]), 0, 0.9)) for s in (texts, tokens)))
+
+
+class NoModel(Embedder):
+    """Callers bring all vectors."""
+
+    name = None
+
+    def __init__(self, dimension: int) -> None:
+        self.dimension = dimension
+        self.fingerprint = digest("own vectors", dimension)
+        self.baseline = Baseline()
+
+    def load(self) -> None:
+        pass
+
+    def embed(self, texts: Sequence[str]) -> list[Encoding]:
+        return [self.embed_query(text) for text in texts]
+
+    def embed_query(self, text: str) -> Encoding:
+        """Near nothing, so that words alone decide."""
+        return Encoding(np.zeros(self.dimension, np.float32))
+
+
+def checked_vector(values: object, dimension: int, what: str) -> Vector:
+    try:
+        with np.errstate(over="ignore"):
+            vector = np.asarray(values, dtype=np.float32)
+    except (TypeError, ValueError, OverflowError):
+        raise InvalidInputError(f"{what} must be a list of {dimension} numbers") from None
+    if vector.shape != (dimension,):
+        size = "x".join(map(str, vector.shape)) or 0
+        raise InvalidInputError(f"{what} has dimension {size}, and this store's is {dimension}")
+    if not np.isfinite(vector).all():
+        raise InvalidInputError(f"{what} holds NaN or infinity; its values must be finite float32")
+    return vector
+
+
+def model_failure(name: str | None, error: Exception) -> ModelUnavailableError:
+    return ModelUnavailableError(f"the model {name} failed: {type(error).__name__}: {error}")

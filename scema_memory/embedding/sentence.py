@@ -1,0 +1,96 @@
+"""Any sentence-transformers model, by hub name, by folder or already loaded."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import numpy as np
+
+from scema_memory.embedding.embedder import Embedder, Encoding, model_failure, sign_bits, unit
+from scema_memory.errors import ModelUnavailableError
+
+_E5_PROMPTS = ("query: ", "passage: ")  # the E5 models need them, and do not declare them
+
+
+class SentenceModel(Embedder):
+    def __init__(self, name: str, device: str | None = None, loaded: Any = None) -> None:
+        self.name: str = name
+        self._device, self._loaded = device, loaded
+        self._busy = Lock()  # the tokenizer serves one thread at a time
+
+    @cached_property
+    def _model(self) -> Any:
+        if self._loaded is not None:
+            return self._loaded
+        try:
+            from sentence_transformers import SentenceTransformer
+        except ImportError:
+            raise ModelUnavailableError(
+                f"the model {self.name} needs an extra. In the project's folder, run: "
+                "pip install '.[sentence-transformers]'"
+            ) from None
+        with suppress(Exception):  # the hub is asked only about a model that is not cached
+            return SentenceTransformer(self.name, device=self._device, local_files_only=True)
+        try:
+            return SentenceTransformer(self.name, device=self._device)
+        except Exception as error:
+            raise model_failure(self.name, error) from error
+
+    @cached_property
+    def _prompts(self) -> tuple[str, str]:
+        """For queries and for documents."""
+        declared = self._model.prompts
+        default = declared.get(self._model.default_prompt_name) or ""
+        document = next(filter(None, map(declared.get, ("document", "passage", "corpus"))), default)
+        query = declared.get("query") or default
+        known_as = f"{self.name} {self._model.model_card_data.base_model}".lower()
+        is_e5 = "e5" in known_as.replace("/", " ").replace("-", " ").replace("_", " ").split()
+        return _E5_PROMPTS if is_e5 and not (query or document) else (query, document)
+
+    def embed(self, texts: Sequence[str]) -> list[Encoding]:
+        return self._encode(texts, self._prompts[1])
+
+    def embed_query(self, text: str) -> Encoding:
+        return self._encode([text], self._prompts[0])[0]
+
+    def _encode(self, texts: Sequence[str], prompt: str) -> list[Encoding]:
+        with self._busy:
+            try:
+                windows = [self._windows(text, 0, prompt) for text in texts]
+                flat = [text for parts in windows for text, _ in parts]
+                outputs = iter(self._model.encode(flat, prompt=prompt, output_value=None))
+            except Exception as error:
+                raise model_failure(self.name, error) from error
+        return [_joined([(next(outputs), starts) for _, starts in parts]) for parts in windows]
+
+    def _windows(self, text: str, start: int, prompt: str) -> list[tuple[str, list[int]]]:
+        """The text in halves until each fits the model, with where each token starts.
+
+        Tokens of the prompt and the model's own marks start at -1.
+        """
+        tokenizer = self._model.tokenizer
+        if not getattr(tokenizer, "is_fast", False):
+            return [(text, [])]
+        offsets = tokenizer(prompt + text, return_offsets_mapping=True, verbose=False)
+        spans = offsets["offset_mapping"]
+        if len(spans) <= self._model.max_seq_length or len(text) < 2:
+            shift = len(prompt)
+            return [(text, [start + b - 1 - shift if b > max(a, shift) else -1 for a, b in spans])]
+        cut = text.rfind(" ", len(text) // 4, len(text) // 2) + 1 or len(text) // 2
+        halves = (text[:cut], start), (text[cut:], start + cut)
+        return [window for half in halves for window in self._windows(*half, prompt)]
+
+
+def _joined(parts: list[tuple[dict[str, Any], list[int]]]) -> Encoding:
+    vectors, tokens, kept = [], b"", []
+    for output, starts in parts:
+        vectors.append(unit(output["sentence_embedding"].float().cpu().numpy()))
+        if "token_embeddings" not in output or not starts:
+            continue
+        states = output["token_embeddings"][output["attention_mask"].bool()].float().cpu().numpy()
+        if states.shape == (len(starts), len(vectors[0])):
+            tokens += sign_bits(states[np.array(starts) >= 0])
+            kept += [start for start in starts if start >= 0]
+    return Encoding(unit(np.sum(vectors, axis=0)), tokens, kept)

@@ -1,0 +1,1 @@
+"""Memories on their way in from, or out to, other files."""

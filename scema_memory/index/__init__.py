@@ -1,0 +1,1 @@
+"""The catalog projected into Qdrant, one collection a kind. Disposable."""

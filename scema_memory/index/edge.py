@@ -1,0 +1,267 @@
+"""Qdrant Edge, in this process. Its write-ahead log is off: ours is the only one.
+
+After a kill a shard is not a prefix of its operations, so the mark is saved only after a flush,
+and projecting resumes from there.
+"""
+
+import ctypes
+import errno
+import shutil
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import qdrant_edge as edge
+
+from scema_memory.embedding.embedder import Vector
+from scema_memory.errors import DamageError, ScemaError
+from scema_memory.index.engine import (
+    CROWD,
+    DENSE,
+    RANGE_FIELDS,
+    SPARSE,
+    Mark,
+    Narrowing,
+    Scored,
+    stored_point,
+)
+from scema_memory.index.points import Point, Sparse
+from scema_memory.index.replicas import Home, State, seal
+from scema_memory.log import disk
+from scema_memory.model.values import Kind
+
+# Under this many points an exact search takes less than a millisecond, and is reproducible.
+EXACT_BELOW = 20_000
+# Beyond it, the points outside HNSW are kept few enough to scan in half of that.
+MOST_UNOPTIMISED = 5_000
+# Edge writes through memory maps, where a full disk is a crash and not an error.
+_HEADROOM = 32 << 20
+
+_SEARCH = edge.SearchParams(hnsw_ef=128, acorn=edge.AcornSearchParams(enable=True))
+_open: "weakref.WeakSet[EdgeCollection]" = weakref.WeakSet()
+
+
+class EdgeEngine:
+    embedded = True
+
+    def __init__(self, folder: Path, dimension: int) -> None:
+        self.folder, self.dimension = folder, dimension
+
+    def home(self, kind: Kind) -> Home:
+        return Home(self.folder / kind)
+
+    def name(self, kind: Kind) -> str:
+        return f"{self.folder.name}/{kind}"
+
+    def open(self, kind: Kind) -> "EdgeCollection":
+        return EdgeCollection(self.home(kind), self.home(kind).claim(), self.dimension)
+
+    def draft(self, kind: Kind, *, from_base: bool = False) -> "EdgeCollection":
+        home = self.home(kind)
+        return EdgeCollection(home, home.draft(from_base=from_base), self.dimension)
+
+    def peek(self, kind: Kind) -> Mark:
+        return self.home(kind).furthest()
+
+    def drop_other_models(self) -> None:
+        for folder in self.folder.parent.glob("qdrant-*"):
+            if folder != self.folder:
+                disk.remove(folder)
+
+    def close(self) -> None:
+        pass
+
+
+class EdgeCollection:
+    def __init__(self, home: Home, claim: disk.FolderLock, dimension: int) -> None:
+        self.home, self._claim = home, claim
+        self._shard: Any = None
+        self._dirty = False
+        with self._guarded():
+            self._state = State.read(claim.folder)
+            self._check_room(0)
+            path = claim.folder / "shard"
+            if self._state.seal not in (None, seal(claim.folder)):
+                raise ValueError("its files have changed")
+            self._save(seal=None)
+            if self._state.mark.line:
+                self._shard = edge.EdgeShard.load(str(path))
+            else:
+                disk.remove(path)
+                self._shard = _create(disk.make_folder(path), dimension)
+            disk.make_private(path)
+        _open.add(self)
+
+    def mark(self) -> Mark:
+        if not self._claim.holds():  # deleted, erased or rebuilt: no fault of the shard's
+            raise FileNotFoundError(self._claim.folder)
+        return self._state.mark
+
+    def projecting(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def apply(self, points: Sequence[Point], stale: Sequence[int], mark: Mark) -> None:
+        self._check_room(len(points))
+        with self._guarded():
+            if stale:
+                self._shard.update(edge.UpdateOperation.delete_points(list(stale)))
+            if points:
+                self._shard.update(edge.UpdateOperation.upsert_points(list(map(_point, points))))
+        unoptimised = self._state.unoptimised + len(points)
+        self._state = self._state.model_copy(update={"mark": mark, "unoptimised": unoptimised})
+        self._dirty = True
+
+    def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored:
+        request = edge.SearchRequest(_nearest(query), limit, None, _filter(narrowing), _SEARCH)
+        with self._guarded():
+            return [(point.id, point.score) for point in self._shard.search(request)]
+
+    def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
+        crowd = edge.Prefetch(CROWD, _nearest(query), None, _SEARCH, _filter(narrowing), floor)
+        order = edge.OrderBy("last_used_at", edge.Direction.Desc)
+        with self._guarded():
+            return [p.id for p in self._shard.query(edge.QueryRequest(limit, None, order, [crowd]))]
+
+    def count(self) -> int:
+        with self._guarded():
+            return int(self._shard.count(edge.CountRequest(exact=True)))
+
+    def points(self, ids: Sequence[int], *, dense: bool) -> list[Point]:
+        with self._guarded():
+            return list(map(stored_point, self._shard.retrieve(ids, True, dense or [SPARSE])))
+
+    def needs_optimising(self) -> bool:
+        return self._state.unoptimised >= MOST_UNOPTIMISED and self._size() >= EXACT_BELOW
+
+    def outdated(self) -> bool:
+        """Whether a newer base has been published."""
+        return self.home.base() not in (None, self._state.base)
+
+    def optimise(self) -> None:
+        """Builds HNSW and publishes this draft. It holds the GIL: for a child process only."""
+        with self._guarded():
+            self._shard.optimize()
+        self._state = self._state.model_copy(update={"unoptimised": 0})
+        self._seal()
+        self.home.publish(self._claim, replacing=self._state.base, everything=False)
+
+    def publish(self) -> None:
+        self._seal()
+        self.home.publish(self._claim, replacing=None, everything=True)
+
+    def flush(self) -> None:
+        if self._dirty and self._claim.holds():
+            with self._guarded():
+                self._shard.flush()
+                disk.make_private(self._claim.folder)
+                self._save()
+            self._dirty = False
+
+    def discard(self) -> None:
+        self._drop_shard()
+        self.home.discard(self._claim)
+
+    def close(self) -> None:
+        keep = self._claim.holds() and self._claim.folder.name.startswith("replica")
+        if keep and not self.outdated():
+            with suppress(ScemaError, OSError):  # an unsealed shard is still caught up next time
+                self._seal()
+        else:
+            self._drop_shard()
+            disk.remove(self._claim.folder)
+        self._claim.release()
+
+    def _size(self) -> int:
+        with self._guarded():
+            return int(self._shard.info().points_count)
+
+    def _check_room(self, points: int) -> None:
+        if shutil.disk_usage(self._claim.folder).free < _HEADROOM + 8192 * points:
+            raise OSError(errno.ENOSPC, "no space left for the index")
+
+    def _save(self, **changes: object) -> None:
+        self._state = self._state.model_copy(update=changes)
+        self._state.write(self._claim.folder)
+
+    def _seal(self) -> None:
+        with self._guarded():
+            self._shard.close()  # flushes
+            self._shard = None
+            disk.make_private(self._claim.folder)
+            self._save(seal=seal(self._claim.folder))
+
+    def _drop_shard(self) -> None:
+        shard, self._shard = self._shard, None
+        if shard:  # closing would flush, into a folder that may be gone or full
+            with suppress(BaseException):
+                shard.close()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Edge reports damage as a bare `Exception`, or as a panic, which is not even that."""
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:
+            if not self._claim.holds():
+                self._drop_shard()
+                self._claim.release()
+                raise FileNotFoundError(self._claim.folder) from None
+            if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
+                self._drop_shard()
+                self._claim.release()
+                raise
+            self.discard()
+            raise DamageError(f"the shard in {self._claim.folder} is damaged ({error})") from None
+
+
+def abandon_shards() -> None:
+    """For a forked child. The shards are its parent's, and dropping one would flush it."""
+    for collection in _open:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(collection._shard))
+        collection._shard = None
+
+
+def _create(path: Path, dimension: int) -> Any:
+    config = edge.EdgeConfig(
+        vectors={DENSE: edge.EdgeVectorParams(dimension, edge.Distance.Dot)},
+        sparse_vectors={SPARSE: edge.EdgeSparseVectorParams()},
+        quantization_config=edge.ScalarQuantizationConfig(edge.ScalarType.Int8),
+        optimizers=edge.EdgeOptimizersConfig(
+            default_segment_number=3, indexing_threshold=100, max_segment_size=1 << 26
+        ),
+        max_search_threads=1,
+        wal_enabled=False,
+    )
+    shard = edge.EdgeShard.create(str(path), config)
+    ranged = edge.IntegerIndexParams(lookup=False, range=True, enable_hnsw=False)
+    indexes: dict[str, Any] = {
+        "namespace": edge.KeywordIndexParams(is_tenant=True),
+        "keys": edge.IntegerIndexParams(lookup=True, range=False, enable_hnsw=False),
+        "confidence": edge.FloatIndexParams(enable_hnsw=False),
+    }
+    for field, params in (indexes | dict.fromkeys(RANGE_FIELDS, ranged)).items():
+        shard.update(edge.UpdateOperation.create_field_index(field, params))
+    return shard
+
+
+def _point(point: Point) -> edge.Point:
+    vectors: dict[str, Any] = {SPARSE: edge.SparseVector(*point.sparse)}
+    if point.dense is not None:
+        vectors[DENSE] = point.dense.tolist()
+    return edge.Point(point.id, vectors, point.payload)
+
+
+def _nearest(query: Vector | Sparse) -> edge.Query:
+    if isinstance(query, Sparse):
+        return edge.Query.Nearest(edge.SparseVector(*query), SPARSE)
+    return edge.Query.Nearest(query.tolist(), DENSE)
+
+
+@lru_cache(maxsize=4)
+def _filter(narrowing: Narrowing) -> Any:
+    return narrowing.as_filter(edge, edge.RangeFloat)

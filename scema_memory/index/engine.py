@@ -1,0 +1,121 @@
+"""What a Qdrant engine does for us: store, filter and return candidates. Ranking is above it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from scema_memory.embedding.embedder import Vector
+from scema_memory.index.points import Point, Sparse
+from scema_memory.model.values import Kind
+
+DENSE, SPARSE = "dense", "bm25"
+RANGE_FIELDS = ("at", "changed_at", "last_used_at", "expires_at")
+"""Integer fields with a payload index. `namespace`, `keys` and `confidence` have one too."""
+CROWD = 4096
+"""How many near-equal points `freshest` looks through."""
+
+
+class Mark(NamedTuple):
+    """The line that a collection has been projected up to, and the log's checksum there."""
+
+    line: int = 0
+    checksum: int | None = None
+    skipped: tuple[int, ...] = ()
+    """Slots whose text the model refused. Words find them until a later try succeeds."""
+
+
+class Range(NamedTuple):
+    field: str
+    least: float | None = None
+    most: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Narrowing:
+    """Conditions that every wanted point meets. Some unwanted ones may meet them too."""
+
+    namespace: str
+    now: int
+    any_of: tuple[tuple[int, ...], ...] = ()
+    none_of: tuple[int, ...] = ()
+    ranges: tuple[Range, ...] = ()
+
+    def as_filter(self, types: Any, range_type: Callable[..., Any]) -> Any:
+        """Edge and the client have types of the same shape that do not convert."""
+        field = types.FieldCondition
+        must = [field(key="namespace", match=types.MatchValue(value=self.namespace))]
+        must += [field(key="keys", match=types.MatchAny(any=list(keys))) for keys in self.any_of]
+        must += [field(key=r.field, range=range_type(gte=r.least, lte=r.most)) for r in self.ranges]
+        must_not = [field(key="expires_at", range=range_type(lte=self.now))]
+        if self.none_of:
+            must_not.append(field(key="keys", match=types.MatchAny(any=list(self.none_of))))
+        return types.Filter(must=must, must_not=must_not)
+
+
+def stored_point(record: Any) -> Point:
+    """From a record of either engine."""
+    vectors = record.vector or {}
+    dense, sparse = vectors.get(DENSE), vectors.get(SPARSE)
+    return Point(
+        record.id,
+        None if dense is None else np.array(dense, np.float32),
+        Sparse(sparse.indices, sparse.values) if sparse else Sparse([], []),
+        record.payload,
+    )
+
+
+Scored = list[tuple[int, float]]
+"""Point ids with their scores, best first."""
+
+
+class Searchable(Protocol):
+    def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored: ...
+
+    def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
+        """The most recently used of the points that score at least `floor`."""
+
+
+class Collection(Searchable, Protocol):
+    """One kind's points. A method raises `DamageError` if the collection must be opened anew."""
+
+    def mark(self) -> Mark: ...
+
+    def projecting(self) -> AbstractContextManager[object]:
+        """Keeps other projectors out."""
+
+    def apply(self, points: Sequence[Point], stale: Sequence[int], mark: Mark) -> None:
+        """Absolute upserts and deletes, so that repeating them is harmless."""
+
+    def count(self) -> int: ...
+
+    def points(self, ids: Sequence[int], *, dense: bool) -> list[Point]:
+        """Those that exist, with or without their dense vectors."""
+
+    def publish(self) -> None:
+        """Make a draft the live collection of its kind, for every process."""
+
+    def discard(self) -> None:
+        """Throw away a collection that cannot be trusted."""
+
+    def close(self) -> None: ...
+
+
+class Engine(Protocol):
+    embedded: bool
+
+    def name(self, kind: Kind) -> str: ...
+
+    def open(self, kind: Kind) -> Collection: ...
+
+    def draft(self, kind: Kind) -> Collection:
+        """An empty collection beside the live one."""
+
+    def peek(self, kind: Kind) -> Mark:
+        """How far the kind has been projected, without opening it."""
+
+    def drop_other_models(self) -> None: ...
+
+    def close(self) -> None: ...

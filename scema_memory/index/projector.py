@@ -1,0 +1,147 @@
+"""Copies the catalog's changed rows into a collection. Catching up and rebuilding are both this."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scema_memory.catalog.ledger import Ledger
+from scema_memory.catalog.queries import Catalog
+from scema_memory.catalog.schema import Row, line_key
+from scema_memory.embedding.cache import VectorCache
+from scema_memory.embedding.embedder import Embedder, unit
+from scema_memory.errors import DamageError, ModelUnavailableError
+from scema_memory.index import points
+from scema_memory.index.engine import Collection, Mark
+from scema_memory.index.points import Passage, Point
+from scema_memory.model.values import Kind
+from scema_memory.progress import Progress, silent
+
+logger = logging.getLogger("scema_memory")
+
+# A step's worth: a kill loses at most this much embedding, and nobody waits long for a lock.
+_ROWS, _PASSAGES = 512, 1024
+
+
+class Changes(NamedTuple):
+    rows: list[Row]
+    mark: Mark
+    era: int
+
+
+class Projector:
+    def __init__(self, ledger: Ledger, embedder: Embedder) -> None:
+        self.ledger, self.embedder = ledger, embedder
+        self.cache = VectorCache(ledger.root, embedder.fingerprint)
+        self.embedded = 0
+        """Passages that it has had to embed."""
+
+    def check(self, kind: Kind, collection: Collection, mark: Mark) -> None:
+        """A collection must have been projected from the very bytes that the log now holds."""
+        if mark.line and mark.checksum != self.ledger.read(lambda c: c.checksum_at(mark.line)):
+            collection.discard()
+            raise DamageError(f"the {kind} collection was built from another log")
+
+    def catch_up(self, kind: Kind, collection: Collection, progress: Progress = silent) -> None:
+        """Up to at least where the log stood when this began."""
+        first = line_key(kind, 0)
+        goal = self.ledger.read(Catalog.heads)[kind].last
+        while (line := self.step(kind, collection)) < goal:
+            progress(f"indexing {kind}", line - first, goal - first)
+            goal = min(goal, self.ledger.heads[kind].last)  # an erasure shortens the log
+        progress(f"indexing {kind}", max(goal - first, 0), max(goal - first, 0))
+
+    def step(self, kind: Kind, collection: Collection) -> int:
+        """Project some of what is new. Returns the line reached."""
+        with collection.projecting():
+            mark = collection.mark()
+            self.check(kind, collection, mark)
+            changes = self.ledger.read(lambda catalog: self._changes(catalog, kind, mark))
+            if changes.rows or changes.mark != mark:
+                self._project(collection, changes.rows, changes.mark, changes.era)
+            return changes.mark.line
+
+    def audit(self, kind: Kind, collection: Collection) -> None:
+        """For a collection just opened: count its points, and retry what the model refused."""
+        with collection.projecting():
+            mark, era = collection.mark(), self.ledger.era
+            if mark.skipped:
+                rows = self.ledger.read(lambda catalog: catalog.rows_at(mark.skipped))
+                self._project(collection, rows, mark, era)
+            head = self.ledger.read(Catalog.heads)[kind]
+            if head.last == mark.line and (count := collection.count()) != head.points:
+                collection.discard()
+                raise DamageError(f"the {kind} collection has {count} of {head.points} points")
+
+    def passages(self, rows: Iterable[Row]) -> list[Passage]:
+        return [
+            passage
+            for row in rows
+            if row.memory.indexed
+            for passage in points.passages_of(row.slot, row.memory, self.embedder)
+        ]
+
+    def entries(self, passages: Sequence[Passage], era: int) -> dict[int, bytes]:
+        """The passages' cache entries, made if need be. Those the model refuses are absent."""
+        wanted = {passage.payload["vector"]: passage.content for passage in passages}
+        found = self.cache.get(wanted)
+        texts, made = {}, {}
+        for key, content in wanted.items():
+            if key in found:
+                continue
+            if isinstance(content, str):
+                texts[key] = content
+            else:
+                made[key] = unit(np.frombuffer(content, np.float32)).tobytes()
+        made |= self._embed(texts)
+        self.embedded += len(texts)
+        self.cache.put(made, lambda: self.ledger.intact(era))
+        return found | made
+
+    def complete(self, passages: Sequence[Passage], entries: dict[int, bytes]) -> list[Point]:
+        dimension = self.embedder.dimension
+        return [points.completed(p, entries.get(p.payload["vector"]), dimension) for p in passages]
+
+    def _changes(self, catalog: Catalog, kind: Kind, mark: Mark) -> Changes:
+        with catalog.transaction():
+            head = catalog.heads()[kind]
+            rows: list[Row] = []
+            size, line = 0, head.last
+            for row in catalog.changed_since(kind, mark.line, _ROWS):
+                rows.append(row)
+                size += row.most_passages
+                if len(rows) == _ROWS or size >= _PASSAGES:
+                    line = row.change
+                    break
+            reached = mark._replace(line=line, checksum=catalog.checksum_at(line))
+            return Changes(rows, reached, self.ledger.era)
+
+    def _project(self, collection: Collection, rows: list[Row], mark: Mark, era: int) -> None:
+        passages: list[Passage] = []
+        stale: list[int] = []
+        for row in rows:
+            current = self.passages([row])
+            passages += current
+            if row.memory.lines > 1:
+                stale += points.stale_ids(row, len(current))
+        entries = self.entries(passages, era)
+        refused = {
+            p.id >> points.PASSAGE_BITS for p in passages if p.payload["vector"] not in entries
+        }
+        skipped = refused | set(mark.skipped).difference(row.slot for row in rows)
+        mark = mark._replace(skipped=tuple(sorted(skipped)))
+        collection.apply(self.complete(passages, entries), stale, mark)
+
+    def _embed(self, texts: dict[int, str]) -> dict[int, bytes]:
+        if not texts:
+            return {}
+        try:
+            encodings = self.embedder.embed(list(texts.values()))
+        except ModelUnavailableError as error:
+            self.embedder.load()  # if it is not just this text, there is no point in going on
+            if len(texts) == 1:
+                logger.warning("%s; until a later try, only its words find that memory", error)
+                return {}
+            return {k: v for item in texts.items() for k, v in self._embed(dict([item])).items()}
+        return {k: e.vector.tobytes() + e.tokens for k, e in zip(texts, encodings, strict=True)}

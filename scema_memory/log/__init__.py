@@ -1,0 +1,1 @@
+"""The four append-only files that are the only truth."""

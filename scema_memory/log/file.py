@@ -1,0 +1,137 @@
+"""One log file. An append is whole and synced, or undone; a bad line never hides a good one."""
+
+import os
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from scema_memory.errors import DamageError, UpgradeNeededError, explain
+from scema_memory.log import disk
+from scema_memory.model.lines import FORMAT_VERSION, MAX_LINE, Line
+from scema_memory.model.values import Kind
+
+_BLOCK = 1 << 20
+_PADDING = b" \t\r\n\0"  # NULs are what a crash leaves where the file grew but no data came
+
+
+class Position(NamedTuple):
+    """How far a file has been read, and a checksum of every byte up to there."""
+
+    offset: int = 0
+    number: int = 0
+    checksum: int = 0
+
+
+class RawLine(NamedTuple):
+    start: int
+    end: Position
+    data: bytes
+    """Cut off where the line is over the limit."""
+    terminated: bool
+
+    @property
+    def blank(self) -> bool:
+        return not self.data.strip() and len(self.data) <= MAX_LINE
+
+
+def raw_lines(file: BinaryIO, after: Position, size: int) -> Iterator[RawLine]:
+    """The lines up to byte `size`, in bounded memory however long one is."""
+    offset, number, checksum = after
+    file.seek(offset)
+    while data := file.readline(min(MAX_LINE + 1, size - offset)):
+        start, piece = offset, data
+        while piece:
+            offset, checksum = offset + len(piece), zlib.crc32(piece, checksum)
+            if piece.endswith(b"\n"):
+                break
+            piece = file.readline(min(_BLOCK, size - offset))
+        number += 1
+        yield RawLine(start, Position(offset, number, checksum), data, bool(piece))
+
+
+def parse(data: bytes) -> Line:
+    """Raises `ValueError` for a corrupt line."""
+    if len(data) > MAX_LINE:
+        raise ValueError(f"the line is over the limit of {MAX_LINE:,} bytes")
+    data = data.removeprefix(BOM_UTF8).strip(_PADDING)
+    try:
+        line = Line.model_validate_json(data)
+    except ValidationError as error:
+        with suppress(ValueError, AttributeError):
+            _check_version(from_json(data).get("v"))
+        raise ValueError(explain(error)) from None
+    _check_version(line.v)
+    return line
+
+
+def _check_version(version: object) -> None:
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise UpgradeNeededError(
+            f"found a line in log format {version}, and this release reads up to "
+            f"{FORMAT_VERSION}; upgrade scema-memory"
+        )
+
+
+class LogFile:
+    def __init__(self, folder: Path, kind: Kind) -> None:
+        self.kind = kind
+        self.path = folder / f"{kind}.jsonl"
+        self._name = str(self.path)
+
+    def stamp(self) -> disk.Stamp:
+        return disk.stamp(self._name)
+
+    def append(self, data: bytes) -> None:
+        """The caller holds the store's lock."""
+        descriptor = disk.private(self._name, os.O_RDWR | os.O_CREAT | os.O_APPEND)
+        try:
+            size = os.fstat(descriptor).st_size
+            if size and os.pread(descriptor, 1, size - 1) != b"\n":
+                data = b"\n" + data
+            try:
+                rest = memoryview(data)
+                while rest:
+                    rest = rest[os.write(descriptor, rest) :]
+                disk.sync(descriptor)
+                if not size:
+                    disk.sync_folder(self.path.parent)
+            except OSError:
+                # After a failed sync the bytes may be in memory only; nobody may build on them.
+                os.ftruncate(descriptor, size)
+                raise
+        finally:
+            os.close(descriptor)
+
+    def sync(self) -> None:
+        with suppress(FileNotFoundError), open(self._name, "rb") as file:
+            disk.sync(file.fileno())
+
+    def read(self, after: Position, size: int) -> Iterator[RawLine]:
+        if size > after.offset:
+            with open(self._name, "rb") as file:
+                yield from raw_lines(file, after, size)
+
+    def lines_at(self, spans: Iterable[tuple[int, int]]) -> Iterator[Line]:
+        """The lines at these (start, end) offsets, which the catalog has seen to be good."""
+        with open(self._name, "rb", buffering=0) as file:
+            for start, end in spans:
+                try:
+                    yield parse(os.pread(file.fileno(), min(end - start, MAX_LINE + 1), start))
+                except ValueError:
+                    raise DamageError(f"no line at byte {start} of {self.path}") from None
+
+    def begins_with(self, position: Position) -> bool:
+        """Whether the bytes that were read up to `position` are still there."""
+        if not position.offset or position.offset > self.stamp()[1]:
+            return not position.offset
+        checksum = 0
+        with open(self._name, "rb") as file:
+            for start in range(0, position.offset, _BLOCK):
+                checksum = zlib.crc32(file.read(min(_BLOCK, position.offset - start)), checksum)
+        return checksum == position.checksum

@@ -1,0 +1,61 @@
+"""What lies where under a store's root."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from scema_memory.log.disk import make_folder, private, sync_folder
+
+_FOLDERS = ("memory", "index", "cache")
+SETTINGS_FILE = "memory.toml"
+
+
+@dataclass(frozen=True)
+class Root:
+    path: Path
+    scratch: Path
+    """Where the disposable folders go: the root itself, unless that is read-only."""
+
+    @property
+    def memory(self) -> Path:
+        return self.path / "memory"
+
+    @property
+    def index(self) -> Path:
+        return self.scratch / "index"
+
+    @property
+    def cache(self) -> Path:
+        return self.scratch / "cache"
+
+    def create(self) -> None:
+        if not self.memory.is_dir():
+            make_folder(self.memory)
+            sync_folder(self.path)
+            with suppress(PermissionError):  # a parent that we may enter but not read
+                sync_folder(self.path.parent)
+
+    def disposable(self, folder: Path) -> Path:
+        """Make `index` or `cache`. Each ignores itself, since it may come before any write."""
+        if not folder.is_dir():
+            _ignore_all(make_folder(folder))
+        return folder
+
+
+def self_ignore(root: str | os.PathLike[str]) -> None:
+    """Keep a store out of git. Among the user's own files, only our folders are ignored.
+
+    An existing `.gitignore` is never touched, and failure is not an error.
+    """
+    path = Path(root)
+    with suppress(OSError):
+        if set(os.listdir(path)) <= {*_FOLDERS, SETTINGS_FILE, ".gitignore"}:
+            _ignore_all(path)
+        else:
+            _ignore_all(path / "memory")
+
+
+def _ignore_all(folder: Path) -> None:
+    with suppress(OSError), open(folder / ".gitignore", "xb", opener=private) as file:
+        file.write(b"*\n")

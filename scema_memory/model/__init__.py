@@ -1,0 +1,1 @@
+"""What a memory is and how it changes. Pure: no files, no clock."""

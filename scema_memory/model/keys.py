@@ -1,0 +1,73 @@
+"""Integer stand-ins for the values that recall filters on, so that no user's text enters Qdrant."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any, Literal, NamedTuple
+
+from scema_memory.model.records import MemoryRecord
+from scema_memory.text.terms import plain
+
+Role = Literal["named source", "named speaker", "named subject"]
+"""How a name attaches to a memory. A speaker is the source of a turn in a session."""
+
+NAME_WORD = re.compile(r"[^\W_]+")
+
+
+class Mention(NamedTuple):
+    words: str
+    key: int
+
+
+def hashed(data: bytes) -> int:
+    return int.from_bytes(blake2b(data, digest_size=8).digest()) >> 1
+
+
+def key(field: str, value: object) -> int:
+    """Equal values get equal keys, 1 and 1.0 too. All lists and objects share one key."""
+    if isinstance(value, str):
+        return hashed(f"{field}\0{value}".encode(errors="surrogatepass"))
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return hashed(f"{field}\1{[] if isinstance(value, list | dict) else value}".encode())
+
+
+def metadata_field(name: str) -> str:
+    return f"metadata.{name}"
+
+
+def facets(record: MemoryRecord) -> Iterator[tuple[str, Any]]:
+    """The (field, value) pairs that a filter may test by more than equality."""
+    if record.subject:
+        yield "subject", record.subject.casefold()
+    for name, value in record.metadata.items():
+        yield metadata_field(name), value
+
+
+def filter_keys(record: MemoryRecord) -> list[int]:
+    pairs = [*facets(record), *(("tag", tag) for tag in record.tags)]
+    if record.source:
+        pairs.append(("source", record.source))
+    if record.session:
+        pairs.append(("session", record.session))
+    return [key(*pair) for pair in pairs]
+
+
+def name_words(text: str) -> list[str]:
+    return NAME_WORD.findall(plain(text).casefold())
+
+
+def names(record: MemoryRecord) -> tuple[Mention, ...]:
+    """How a query can name the memory: two forms of its source, then two of its subject."""
+    role: Role = "named speaker" if record.session else "named source"
+    return _forms(role, record.source[:200]) + _forms("named subject", record.subject[:200])
+
+
+@lru_cache(maxsize=4096)
+def _forms(role: Role, name: str) -> tuple[Mention, ...]:
+    """In full and for short: "Ada Lovelace" is also "Ada", "repo:ledger" also "ledger"."""
+    personal = role == "named speaker" and name.istitle()
+    short = name.split()[0] if personal else name.rpartition(":")[2]
+    forms = (" ".join(name_words(form)) for form in (name, short))
+    return tuple(Mention(words, key(role, words) if words else 0) for words in forms)

@@ -1,0 +1,161 @@
+"""One line of the log: a memory coming into being, or a change to one. See docs/log-format.md."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+
+from scema_memory.model.records import Body, Edge, Frozen
+from scema_memory.model.values import (
+    DEFAULT_NAMESPACE,
+    Count,
+    Integer,
+    Kind,
+    Metadata,
+    Number,
+    Outcome,
+    Share,
+)
+
+FORMAT_VERSION = 1
+MAX_LINE = 8 << 20  # holds a text at its limit even if every character needs escaping
+
+
+def _optional() -> Any:
+    """A field that is left out of the line when it is unset."""
+    return Field(default=None, exclude_if=lambda value: value is None)
+
+
+class Reinforcement(Frozen):
+    """One more trial of a procedure, with the confidence that the strategy arrived at."""
+
+    body: Literal["reinforcement"] = "reinforcement"
+    success: bool
+    confidence: Share
+    evidence: str | None = _optional()
+
+
+class Tally(Frozen):
+    """One more voice for or against a belief."""
+
+    body: Literal["tally"] = "tally"
+    supports: bool
+    evidence: str | None = _optional()
+
+
+class Fields(Frozen):
+    """The fields that an update names. A null is a value only for `session`."""
+
+    model_config = ConfigDict(extra="forbid")
+    text: str = ""
+    subject: str = ""
+    source: str = ""
+    session: str | None = None
+    tags: list[str] = Field(default_factory=list)
+    metadata: Metadata = Field(default_factory=dict)
+    outcome: Outcome = "unobserved"
+    evidence: list[str] = Field(default_factory=list)
+    name: str = ""
+    steps: list[str] = Field(default_factory=list)
+    confidence: Share = 0.0
+
+    @model_serializer(mode="wrap")
+    def _named_only(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
+
+
+class Update(Frozen):
+    body: Literal["update"] = "update"
+    fields: Fields
+
+
+class Expiry(Frozen):
+    body: Literal["expiry"] = "expiry"
+    expires_at: Number | None
+
+
+class Relation(Frozen):
+    body: Literal["relation"] = "relation"
+    edge: str
+    to: str
+    type: str
+    properties: Metadata
+
+    def as_edge(self, from_id: str, at: int) -> Edge:
+        ends = {"from_id": from_id, "to_id": self.to}
+        return Edge(id=self.edge, type=self.type, properties=self.properties, at=at, **ends)
+
+
+class Unrelation(Frozen):
+    body: Literal["unrelation"] = "unrelation"
+    edge: str
+    to: str
+
+
+class Ending(Frozen):
+    """Forgotten, or superseded. An erasure only holds the place of an id that the crate reused."""
+
+    body: Literal["forgetting", "supersession", "erasure"]
+
+
+Change = Reinforcement | Tally | Update | Expiry | Relation | Unrelation | Ending
+
+
+class Past(Frozen):
+    """What a restored or copied record brings along from its earlier life."""
+
+    at: Integer
+    last_used_at: Integer
+    evidence_for: list[str]
+    evidence_against: list[str]
+    superseded_at: Integer | None
+    first_confidence: Share | None
+
+
+class Line(Frozen):
+    """A line that the crate wrote has only id, kind, at, subject, tags, body and source."""
+
+    id: str
+    ns: str = DEFAULT_NAMESPACE  # ahead of the text, so that erasure can trace a torn line
+    kind: Kind
+    at: Integer
+    subject: str = ""
+    tags: list[str] = Field(default_factory=list)
+    body: Annotated[Body | Change, Field(discriminator="body")]
+    source: str = ""
+    v: int | None = _optional()
+    seq: Count = 0
+    nth: Count = Field(default=0, exclude_if=lambda nth: not nth)
+    revision: bool | None = _optional()
+    session: str | None = _optional()
+    metadata: Metadata | None = _optional()
+    confidence: Share | None = _optional()
+    ttl: Number | None = _optional()
+    expires_at: Number | None = _optional()
+    supersedes: str | None = _optional()
+    embedding: str | None = _optional()
+    model: str | None = _optional()
+    past: Past | None = _optional()
+
+    @property
+    def creates(self) -> bool:
+        return isinstance(self.body, Body) or self.body.body == "erasure"
+
+    def encode(self) -> bytes:
+        data = self.model_dump_json().encode()
+        if len(data) >= MAX_LINE:
+            raise ValueError(f"the memory's fields come to over the limit of {MAX_LINE:,} bytes")
+        return data + b"\n"
+
+    def repeats(self, earlier: "Line", *, dated: bool = True) -> bool:
+        """Whether this says what `earlier` said. `dated` is False where the clock chose `at`."""
+        ignored = {"id", "v", "seq", "nth", "revision", "model"}
+        if not dated:
+            ignored.add("at")
+        if self.ttl is not None:  # the expiry follows from the clock
+            ignored.add("expires_at")
+        # As JSON, because in Python 1 equals True.
+        ours, theirs = (
+            json.dumps(line.model_dump(exclude=ignored), sort_keys=True) for line in (self, earlier)
+        )
+        return ours == theirs

@@ -1,0 +1,119 @@
+"""What ranking knows about a point: its Qdrant payload and its cached vectors, packed as bytes."""
+
+import struct
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from scema_memory.catalog.schema import KIND_SHIFT
+from scema_memory.index.engine import Collection
+from scema_memory.index.live import Index
+from scema_memory.index.points import PASSAGE_BITS, Passage, Point, point_id
+from scema_memory.model.values import KINDS, Kind
+
+_NEVER = 1 << 62
+_INTEGERS = ("id", "at", "changed_at", "last_used_at", "expires_at", "session", "size", "asks")
+FACTS = np.dtype(
+    [*((name, "<i8") for name in _INTEGERS), ("names", "<i8", 4), ("confidence", "<f8")]
+)
+_pack = struct.Struct("<12qd").pack
+_MOST_BYTES = 48 << 20
+
+
+class Card(NamedTuple):
+    facts: bytes
+    vector: bytes
+    tokens: bytes
+    terms: bytes
+    term_weights: bytes
+    in_session: bool
+
+
+def card(point: Point | Passage, entry: bytes | None, dimension: int) -> Card:
+    id, _, (terms, weights), payload = point
+    facts = _pack(
+        *(id, payload["at"], payload["changed_at"], payload["last_used_at"]),
+        *(payload.get("expires_at", _NEVER), payload["session"], payload["size"], payload["asks"]),
+        *payload["names"],
+        payload["confidence"],
+    )
+    size = 4 * dimension
+    entry = entry or bytes(size)
+    sparse = array("I", terms).tobytes(), array("f", weights).tobytes()
+    return Card(facts, entry[:size], entry[size:], *sparse, bool(payload["session"]))
+
+
+def kind_of(id: int) -> Kind:
+    return KINDS[id >> KIND_SHIFT + PASSAGE_BITS]
+
+
+def cards_of(passages: Sequence[Passage], index: Index) -> dict[int, Card]:
+    """Made from the catalog, for what the index or the cache does not hold."""
+    entries = index.projector.entries(passages, index.ledger.era)
+    dimension = index.embedder.dimension
+    return {p.id: card(p, entries.get(p.payload["vector"]), dimension) for p in passages}
+
+
+class Deck:
+    """The cards of recently ranked points. Used under the index's lock."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._cards: dict[int, Card | None] = {}  # None: there is no such point
+        self._later_passages: dict[int, list[int]] = defaultdict(list)
+        self._bytes = 0
+        self._marks = dict(index.marks)
+        self._era = -1
+
+    def refresh(self) -> None:
+        """Drop the cards of whatever has been projected since the last recall."""
+        ledger, marks = self._index.ledger, self._index.marks
+        if self._era != ledger.era or self._bytes > _MOST_BYTES:
+            self._clear()
+        for kind, mark in marks.items():
+            if self._cards and mark != (seen := self._marks.get(kind)):
+                line = seen.line if seen else 0
+                slots = ledger.read(lambda c: c.slots_changed_since(kind, line, 1000))  # noqa: B023
+                if len(slots) == 1000 or (seen and seen.skipped != mark.skipped):
+                    self._clear()
+                for slot in slots:
+                    for id in (point_id(slot), *self._later_passages.pop(slot, ())):
+                        self._cards.pop(id, None)
+        self._marks.update(marks)
+        self._era = ledger.era
+
+    def draw(self, ids: Iterable[int], collections: dict[Kind, Collection]) -> dict[int, Card]:
+        cards = self._cards
+        if missing := [id for id in ids if id not in cards]:
+            self._load(missing, collections)
+        return {id: found for id in ids if (found := cards[id])}
+
+    def _load(self, ids: list[int], collections: dict[Kind, Collection]) -> None:
+        index, by_kind = self._index, defaultdict(list)
+        for id in ids:
+            by_kind[kind_of(id)].append(id)
+        points = [
+            p for k, some in by_kind.items() for p in collections[k].points(some, dense=False)
+        ]
+        entries = index.projector.cache.get([point.payload["vector"] for point in points])
+        loaded = {
+            point.id: card(point, entry, index.embedder.dimension)
+            for point in points
+            if (entry := entries.get(point.payload["vector"]))
+        }
+        if lost := {point.id for point in points} - loaded.keys():
+            rows = index.ledger.read(lambda c: c.rows_at({id >> PASSAGE_BITS for id in lost}))
+            loaded |= cards_of([p for p in index.projector.passages(rows) if p.id in lost], index)
+        for id in ids:
+            self._cards[id] = loaded.get(id)
+            if id != point_id(id >> PASSAGE_BITS):
+                self._later_passages[id >> PASSAGE_BITS].append(id)
+        self._bytes += sum(map(len, entries.values())) + 800 * len(ids)
+
+    def _clear(self) -> None:
+        self._cards.clear()
+        self._later_passages.clear()
+        self._bytes = 0

@@ -1,0 +1,127 @@
+"""What a query asks for, read against one namespace's own words and names."""
+
+import math
+import re
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from scema_memory.catalog.ledger import Ledger
+from scema_memory.catalog.schema import EVERY_MEMORY
+from scema_memory.embedding.embedder import Embedder, Vector, token_width, unit
+from scema_memory.index.points import Sparse
+from scema_memory.model import keys
+from scema_memory.recall.weights import Weights
+from scema_memory.text.dates import Period, named_period
+from scema_memory.text.passages import passages
+from scema_memory.text.terms import STOP_TERMS, distinct_terms, literal_terms, plain, word_terms
+
+# A pasted page is a fair query. Its meaning is taken from all of it, and the rest from its most
+# telling parts, which bounds the work.
+_MOST_TERMS, _MOST_TOKENS, _MOST_WORDS = 128, 32, 256
+_NAME_WORDS = 4
+_WORD = re.compile(r"\S+")
+
+
+@dataclass(slots=True)
+class Query:
+    vector: Vector
+    tokens: bytes = b""
+    token_weights: Vector = field(default_factory=lambda: np.zeros(0, np.float32))
+    keywords: Sparse = field(default_factory=lambda: Sparse([], []))
+    """Weighted by rarity, and scaled so that holding every word once scores about 1."""
+    names: dict[int, float] = field(default_factory=dict)
+    """Name keys, and the share of the reward that each earns."""
+    period: Period | None = None
+    unread: float = 0.0
+    """The share of the query's content for which the model has no tokens."""
+
+
+def understand(
+    text: str, namespace: str, now: float, ledger: Ledger, embedder: Embedder, weights: Weights
+) -> Query:
+    terms = distinct_terms(text)
+    words = keys.name_words(text)[:_MOST_WORDS]
+    phrases = {
+        " ".join(words[start:end]): start
+        for start in reversed(range(len(words)))
+        for end in range(start + 1, min(start + _NAME_WORDS, len(words)) + 1)
+    }
+    counts, named = ledger.read(
+        lambda catalog: (
+            catalog.term_counts(namespace, (EVERY_MEMORY, *terms)),
+            catalog.names(namespace, phrases),
+        )
+    )
+    named = [(name, key) for name, key in named if distinct_terms(name) - STOP_TERMS]
+    total = counts.get(EVERY_MEMORY, 0)
+    rarity = {
+        term: math.log1p((total - counts.get(term, 0) + 0.5) / (counts.get(term, 0) + 0.5))
+        for term in terms - STOP_TERMS or terms
+    }
+    speakers = [name for name, key in named if key == keys.key("named speaker", name)]
+    query = _embedded(_as_spoken(text, speakers), rarity, embedder)
+    query.keywords = _keywords(text, rarity, counts, weights)
+    first = min((phrases[name] for name, _ in named), default=0)
+    query.names = {key: 1.0 if phrases[name] == first else 0.5 for name, key in named}
+    query.period = named_period(text[:4096], now)
+    return query
+
+
+def _as_spoken(text: str, speakers: list[str]) -> str:
+    """People call themselves "I", and a name swamps a small model's vector.
+
+    Only a capitalised name is replaced: "user" or "bill" may well be what the query is about.
+    """
+    spoken = plain(text) if speakers else text
+    for name in sorted(speakers, key=len, reverse=True):
+        pattern = r"\b(" + r"[\W_]+".join(map(re.escape, name.split())) + r")\b('s\b)?"
+        spoken = re.sub(
+            pattern,
+            lambda found: ("my" if found[2] else "I") if found[1][0].isupper() else found[0],
+            spoken,
+            flags=re.IGNORECASE,
+        )
+    return spoken if spoken is text or distinct_terms(spoken) - STOP_TERMS else text
+
+
+def _keywords(
+    text: str, rarity: dict[int, float], counts: dict[int, int], weights: Weights
+) -> Sparse:
+    literal = {term for word in set(text.split()) for term in literal_terms(word)}
+    total = sum(rarity.values())
+    found = sorted(rarity.keys() & counts.keys(), key=lambda t: (-rarity[t], t))[:_MOST_TERMS]
+    return Sparse(
+        found, [rarity[t] / total * (weights.literal if t in literal else 1) for t in found]
+    )
+
+
+def _embedded(text: str, rarity: dict[int, float], embedder: Embedder) -> Query:
+    """A word's tokens share its rarity. Those of stop words and punctuation take no part."""
+    size = 8 * token_width(embedder.dimension)
+    vectors, weighted, unknown = [], [], 0
+    for passage in passages(text):
+        vector, tokens, starts = embedder.embed_query(passage)
+        vectors.append(vector)
+        unknown += starts.count(-1)
+        words = list(_WORD.finditer(passage))
+        bounds = [word.start() for word in words]
+        owners = {
+            number: bisect_right(bounds, start) - 1
+            for number, start in enumerate(starts)
+            if start >= 0 and passage[start].isalnum()
+        }
+        shares = Counter(owners.values())
+        for number, owner in owners.items():
+            if found := [rarity[t] for t in word_terms(words[owner][0]) if t in rarity]:
+                token = tokens[number * size : (number + 1) * size]
+                weighted.append((sum(found) / len(found) / shares[owner], token))
+    query = Query(vectors[0] if len(vectors) == 1 else unit(np.sum(vectors, axis=0)))
+    query.unread = unknown / (unknown + len(weighted) or 1)
+    if weighted := sorted(weighted, reverse=True)[:_MOST_TOKENS]:
+        shares_of_all = np.array([weight for weight, _ in weighted], np.float32)
+        query.tokens = b"".join(token for _, token in weighted)
+        query.token_weights = shares_of_all / shares_of_all.sum()
+    return query

@@ -1,0 +1,129 @@
+"""Recall with a query: understand, gather, rank, and go deeper until k pass the filters."""
+
+from collections.abc import Iterable, Mapping
+
+from scema_memory.catalog.queries import Catalog
+from scema_memory.catalog.schema import Row
+from scema_memory.embedding.embedder import Vector, unit
+from scema_memory.index.engine import Collection, Searchable
+from scema_memory.index.live import Index
+from scema_memory.index.points import PASSAGE_BITS
+from scema_memory.model.filters import Filters
+from scema_memory.model.values import Kind
+from scema_memory.recall.candidates import DEPTH, Candidates, gather
+from scema_memory.recall.cards import Card, Deck, cards_of
+from scema_memory.recall.hits import Hit, hit
+from scema_memory.recall.narrowing import narrow
+from scema_memory.recall.past import Past, past_rows
+from scema_memory.recall.query import Query, understand
+from scema_memory.recall.rank import Ranking, rank
+from scema_memory.recall.weights import WEIGHTS
+
+
+class Searcher:
+    def __init__(self, index: Index) -> None:
+        self.index, self.weights = index, WEIGHTS
+        self._deck = Deck(index)
+
+    def search(
+        self,
+        asked: str | Vector,
+        namespace: str,
+        filters: Filters,
+        decay: Mapping[Kind, float],
+        count: int,
+    ) -> list[Hit]:
+        ledger, embedder = self.index.ledger, self.index.embedder
+        if isinstance(asked, str):  # before the index's lock, so that threads embed side by side
+            query = understand(asked, namespace, filters.now, ledger, embedder, self.weights)
+        else:
+            query = Query(unit(asked))
+        return self.index.searching(
+            filters.kinds,
+            lambda collections: self._search(collections, query, namespace, filters, decay, count),
+        )
+
+    def _search(
+        self,
+        collections: dict[Kind, Collection],
+        query: Query,
+        namespace: str,
+        filters: Filters,
+        decay: Mapping[Kind, float],
+        count: int,
+    ) -> list[Hit]:
+        index, ledger = self.index, self.index.ledger
+        self._deck.refresh()
+        era, slowest = ledger.era, min((decay[kind] for kind in collections), default=0)
+        narrowing = ledger.read(lambda catalog: narrow(catalog, namespace, filters, slowest))
+        if not narrowing:
+            return []
+        sources: list[Searchable] = [*collections.values()]
+        past = {row.slot: row for row in past_rows(ledger, namespace, filters, decay)}
+        past_cards: dict[int, Card] = {}
+        if past:
+            passages = index.projector.passages(past.values())
+            past_cards = cards_of(passages, index)
+            vectors = [card.vector for card in past_cards.values()]
+            sources.append(Past(passages, vectors, index.embedder.dimension))
+
+        def draw(ids: Iterable[int]) -> dict[int, Card]:
+            cards = self._deck.draw(ids, collections)
+            return cards | {id: past_cards[id] for id in ids if id in past_cards} if past else cards
+
+        depth, hits = max(DEPTH, count + count // 2), []
+        while True:
+            candidates = gather(query, narrowing, sources, draw, depth, self.weights)
+            more = bool(candidates.frontier)
+            if candidates.cards:
+                ranking = rank(
+                    query, candidates, filters, decay, index.embedder.baseline, self.weights
+                )
+                hits = ledger.read(lambda c: _admitted(c, ranking, past, namespace, filters, count))  # noqa: B023
+                more = more and _promising(candidates, ranking, filters)
+            if ledger.era != era:  # slots have other meanings now
+                raise FileNotFoundError(ledger.path)
+            if len(hits) == count or not more:
+                return hits
+            depth *= 4
+
+
+def _promising(candidates: Candidates, ranking: Ranking, filters: Filters) -> bool:
+    """Whether points further down the lists could still be relevant enough."""
+    if not filters.min_relevance:
+        return True
+    relevance = dict(zip(ranking.slots.tolist(), ranking.relevance.tolist(), strict=True))
+    ends = (relevance.get(id >> PASSAGE_BITS) for id in candidates.frontier)
+    return any(end is None or end >= filters.min_relevance for end in ends)
+
+
+def _admitted(
+    catalog: Catalog,
+    ranking: Ranking,
+    past: dict[int, Row],
+    namespace: str,
+    filters: Filters,
+    count: int,
+) -> list[Hit]:
+    """The best `count` whose records pass: the catalog has the last word, not the index."""
+    hits: list[Hit] = []
+    order = ranking.order[ranking.relevance[ranking.order] >= filters.min_relevance]
+    while len(order) and len(hits) < count:
+        batch, order = order[:count], order[count:]
+        slots = ranking.slots[batch].tolist()
+        rows = {row.slot: row for row in catalog.rows_at(slots)}
+        columns = (ranking.fade, ranking.relevance, *ranking.parts.values())
+        for slot, fade, relevance, *parts in zip(
+            slots, *(column[batch].tolist() for column in columns), strict=True
+        ):
+            row = past.get(slot) or rows.get(slot)
+            if not row or row.memory.forgotten or row.memory.record.namespace != namespace:
+                continue
+            if filters.as_of is not None and row.memory.changed_at > filters.as_of:
+                continue
+            record = row.memory.record
+            if filters.admits(record, confidence := record.confidence * fade):
+                explanation = {n: p + 0.0 for n, p in zip(ranking.parts, parts, strict=True)}
+                record = catalog.resolved(record, filters.as_of)
+                hits.append(hit(record, confidence, relevance, explanation))
+    return hits[:count]

@@ -1,0 +1,1 @@
+"""The verbs, and the work behind those that need more than a few lines."""

@@ -1,0 +1,246 @@
+"""The rules of writing. A batch plans lines against the current state, under the store's lock.
+
+Each planned line is applied at once, with the fold that replays it later, so that what cannot be
+replayed is never written. If planning raises, nothing is written at all.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from scema_memory.catalog.ledger import Ledger
+from scema_memory.catalog.queries import Catalog
+from scema_memory.errors import InvalidInputError, NotFoundError, validating
+from scema_memory.model.fold import Memory, apply
+from scema_memory.model.lines import (
+    FORMAT_VERSION,
+    Change,
+    Ending,
+    Expiry,
+    Fields,
+    Line,
+    Reinforcement,
+    Relation,
+    Tally,
+    Unrelation,
+    Update,
+)
+from scema_memory.model.records import Belief, Edge, MemoryRecord, Procedure
+from scema_memory.model.reinforcement import ReinforcementContext, Strategy, reinforced
+from scema_memory.model.values import Kind, digest
+from scema_memory.store.drafts import Draft, check_body
+
+
+def not_found(id: str, namespace: str) -> NotFoundError:
+    return NotFoundError(f"no live memory has the id {id!r} in the namespace {namespace!r}")
+
+
+@dataclass(slots=True)
+class _Entry:
+    memory: Memory
+    slot: int | None
+    seq: int
+    planned: list[Line] = field(default_factory=list)
+
+
+class Batch:
+    def __init__(self, ledger: Ledger, catalog: Catalog, now: float) -> None:
+        self.ledger, self.catalog, self.now = ledger, catalog, now
+        self.lines: list[tuple[Kind, bytes]] = []
+        self._seq = max(head.seq for head in ledger.heads.values())
+        self._entries: dict[tuple[str, str], _Entry | None] = {}
+        self._dimension: int | None = None
+
+    def memory(self, namespace: str, id: str) -> Memory | None:
+        entry = self._entry(namespace, id)
+        return entry.memory if entry else None
+
+    def live(self, namespace: str, id: str) -> Memory:
+        memory = self.memory(namespace, id)
+        if not (memory and memory.live(self.now)):
+            raise not_found(id, namespace)
+        return memory
+
+    # Creating
+
+    def create(self, draft: Draft, *, importing: bool = False) -> MemoryRecord:
+        """A repeat adds nothing. An import also skips what has since been revised or forgotten."""
+        line = draft.line
+        entry = self._same_kind(line)
+        live = bool(entry and entry.memory.live(self.now))
+        if entry and (live or importing):
+            earlier = self._creations(entry)[0 if importing else -1 :]
+            if any(line.repeats(other, dated=draft.dated) for other in earlier):
+                self._supersede(entry)  # a crash may have come between the two lines
+                return entry.memory.record
+        if line.supersedes and line.past is None and not importing:
+            self.live(line.ns, line.supersedes)
+        stamped: dict[str, Any] = {} if draft.dated else {"at": math.floor(self.now)}
+        if line.ttl is not None:
+            stamped["expires_at"] = self._in(line.ttl)
+        if line.ttl == 0:
+            line = line.model_copy(update=stamped)
+            with validating():
+                line.encode()
+            if live:
+                self.forget(line.ns, line.id)
+            return apply(None, line).record
+        entry = self._add(line, **stamped)
+        self._supersede(entry)
+        return entry.memory.record
+
+    def adopt(self, line: Line) -> None:
+        """Take over a line of an export, unless the memory's history has it already."""
+        entry = self._same_kind(line)
+        if entry:
+            known = [other for other in entry.planned if other.nth == line.nth]
+            if entry.slot is not None:
+                spans = self.catalog.nth_spans(entry.slot, line.creates, line.nth)
+                known += self.ledger.lines(spans)
+            if any(map(line.repeats, known)):
+                return
+        self._add(line, nth=line.nth)
+
+    # Changing
+
+    def reinforce(
+        self, namespace: str, id: str, success: bool, strategy: Strategy, evidence: str | None
+    ) -> MemoryRecord:
+        record = self.live(namespace, id).record
+        if not isinstance(body := record.body, Procedure):
+            raise _wrong_kind(record, "reinforce", "procedure")
+        if evidence in (*record.evidence_for, *record.evidence_against):
+            return record
+        first = 0.5 if record.first_confidence is None else record.first_confidence
+        idle = max(0.0, self.now - record.last_used_at)
+        context = ReinforcementContext(body.successes, body.failures, idle, first)
+        confidence = reinforced(strategy, record.confidence, success, context)
+        trial = Reinforcement(success=success, confidence=confidence, evidence=evidence)
+        return self.change(record, trial)
+
+    def tally(self, namespace: str, id: str, supports: bool, evidence: str | None) -> MemoryRecord:
+        record = self.live(namespace, id).record
+        if not isinstance(record.body, Belief):
+            raise _wrong_kind(record, "support" if supports else "contradict", "belief")
+        if evidence in (record.evidence_for if supports else record.evidence_against):
+            return record
+        return self.change(record, Tally(supports=supports, evidence=evidence))
+
+    def update(
+        self, namespace: str, id: str, fields: Fields, vector: dict[str, Any]
+    ) -> MemoryRecord:
+        record = self.live(namespace, id).record
+        if not (fields.model_fields_set or vector):
+            return record
+        updated = self.change(record, Update(fields=fields), **vector)
+        if updated.text != record.text:
+            with validating():
+                check_body(updated.body)
+        return updated
+
+    def set_ttl(self, namespace: str, id: str, seconds: float | None) -> MemoryRecord:
+        if seconds == 0:  # as a forgetting, so that a clock that goes back cannot revive it
+            return self.forget(namespace, id).model_copy(update={"expires_at": self._in(0)})
+        expiry = Expiry(expires_at=None if seconds is None else self._in(seconds))
+        return self.change(self.live(namespace, id).record, expiry)
+
+    def forget(self, namespace: str, id: str) -> MemoryRecord:
+        return self.change(self.live(namespace, id).record, Ending(body="forgetting"))
+
+    def relate(
+        self, namespace: str, from_id: str, to_id: str, type: str, properties: dict[str, Any]
+    ) -> Edge:
+        """The same edge again is the same edge."""
+        record = self.live(namespace, from_id).record
+        self.live(namespace, to_id)
+        body = relation(from_id, to_id, type, properties)
+        if existing := self.catalog.edges(namespace, "id", body.edge):
+            return existing[0]
+        self.change(record, body)
+        return body.as_edge(from_id, math.floor(self.now))
+
+    def unrelate(self, namespace: str, edge_id: str) -> bool:
+        for edge in self.catalog.edges(namespace, "id", edge_id):
+            if source := self.memory(namespace, edge.from_id):
+                self.change(source.record, Unrelation(edge=edge_id, to=edge.to_id))
+                return True
+        return False
+
+    def change(self, record: MemoryRecord, body: Change, **more: Any) -> MemoryRecord:
+        line = Line(id=record.id, ns=record.namespace, kind=record.kind, at=0, body=body)
+        return self._add(line, **{"at": math.floor(self.now)} | more).memory.record
+
+    def restate(self, line: Line) -> None:
+        """Make a memory what `line` says, from now on, whatever it is at present."""
+        self._add(line, at=math.floor(self.now))
+
+    def _add(self, line: Line, **changes: Any) -> _Entry:
+        entry, creates = self._same_kind(line), line.creates
+        self._seq += 1
+        numbered = {
+            "v": FORMAT_VERSION,
+            "seq": self._seq,
+            "nth": entry.memory.lines if entry else 0,
+        }
+        revision = {"revision": True if entry and creates else None}
+        line = line.model_copy(update=numbered | revision | changes)
+        with validating():
+            memory = apply(entry.memory if entry else None, line)
+            self._check_dimension(memory, line)
+            self.lines.append((line.kind, line.encode()))
+        entry = self._entries[line.ns, line.id] = entry or _Entry(memory, None, self._seq)
+        entry.memory, entry.seq = memory, self._seq if creates else entry.seq
+        entry.planned.append(line)
+        return entry
+
+    def _entry(self, namespace: str, id: str) -> _Entry | None:
+        if (namespace, id) not in self._entries:
+            row = self.catalog.row(namespace, id)
+            self._entries[namespace, id] = _Entry(row.memory, row.slot, row.seq) if row else None
+        return self._entries[namespace, id]
+
+    def _same_kind(self, line: Line) -> _Entry | None:
+        entry = self._entry(line.ns, line.id)
+        if entry and entry.memory.record.kind != line.kind:
+            raise InvalidInputError(taken(line, entry.memory.record.kind))
+        return entry
+
+    def _creations(self, entry: _Entry) -> list[Line]:
+        spans = [] if entry.slot is None else self.catalog.creating_spans(entry.slot)
+        return [*self.ledger.lines(spans), *(line for line in entry.planned if line.creates)]
+
+    def _supersede(self, newer: _Entry) -> None:
+        """It has a line of its own, which stays if the newer memory is erased."""
+        record = newer.memory.record
+        older = self._entry(record.namespace, record.supersedes) if record.supersedes else None
+        if older and older.seq < newer.seq and older.memory.indexed and older.memory.live(self.now):
+            self.change(older.memory.record, Ending(body="supersession"), at=record.at)
+
+    def _in(self, seconds: float) -> float:
+        return math.floor((self.now + seconds) * 1000) / 1000
+
+    def _check_dimension(self, memory: Memory, line: Line) -> None:
+        if line.embedding and memory.supplied and line.model is None:
+            dimension = len(memory.supplied.vector) // 4
+            self._dimension = self._dimension or self.catalog.own_dimension() or dimension
+            if dimension != self._dimension:
+                raise ValueError(
+                    f"embedding has dimension {dimension}, and this store's is {self._dimension}"
+                )
+
+
+def relation(from_id: str, to_id: str, type: str, properties: dict[str, Any]) -> Relation:
+    edge = digest(from_id, to_id, type, properties)
+    return Relation(edge=edge, to=to_id, type=type, properties=properties)
+
+
+def taken(line: Line, kind: Kind) -> str:
+    return (
+        f"the id {line.id!r} belongs to a memory of the kind {kind}, not {line.kind}; use another"
+    )
+
+
+def _wrong_kind(record: MemoryRecord, verb: str, wanted: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"{verb} takes a {wanted}, and {record.id!r} is of the kind {record.kind}"
+    )

@@ -1,0 +1,200 @@
+"""Removes memories from the disk: the one place where a log is rewritten.
+
+All happens under the store's lock, and the memory's own lines go last. After a kill at any step
+it is therefore either gone everywhere or still in the log, where erasing again finds it.
+"""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from scema_memory.catalog import schema
+from scema_memory.catalog.ledger import Ledger
+from scema_memory.catalog.queries import Catalog
+from scema_memory.catalog.schema import Row
+from scema_memory.embedding.cache import cache_key, caches
+from scema_memory.errors import IndexUnavailableError
+from scema_memory.index.identity import has_met_a_server, note_erasure
+from scema_memory.log import disk
+from scema_memory.log.file import LogFile, Position, RawLine, parse
+from scema_memory.model.fold import Memory, apply
+from scema_memory.model.lines import Ending, Line, Relation, Unrelation
+from scema_memory.model.values import DEFAULT_NAMESPACE, KINDS, Kind
+from scema_memory.store.batch import not_found
+from scema_memory.store.core import Core
+from scema_memory.store.health import CorruptLine
+from scema_memory.store.reading import every_row
+from scema_memory.text.passages import passages
+
+logger = logging.getLogger("scema_memory")
+
+_STRING = rb'"(?:[^"\\]|\\.){0,8192}"'
+_NAMED = {name: re.compile(rb'"%b"\s*:\s*(%b)' % (name.encode(), _STRING)) for name in ("id", "ns")}
+
+Cut = tuple[int, int, bytes]
+"""The bytes from a start to an end, and what takes their place."""
+
+
+@dataclass(frozen=True)
+class Erasure:
+    memories: int
+    lines: int
+    untraced: list[CorruptLine]
+    """Corrupt lines that may belong to anything. They stay: look at them yourself."""
+    server_pending: bool
+    """A Qdrant server was out of reach. Its vectors go when any process next reaches it."""
+
+
+@dataclass
+class _Target:
+    namespace: str
+    id: str | None
+    memories: int = 0
+    last_kind: Kind | None = None
+    lines: dict[int, bytes] = field(default_factory=dict)
+    texts: set[bytes] = field(default_factory=set)
+    cache_keys: set[int] = field(default_factory=set)
+
+
+def erase(core: Core, namespace: str, id: str | None) -> Erasure:
+    """One memory, or with no id the whole namespace."""
+    ledger = core.ledger
+    with ledger.locked(create=core.exists()):
+        target = ledger.read(lambda catalog: _survey(ledger, catalog, namespace, id))
+        corrupt = {span.line: reason for span, reason in ledger.read(Catalog.corrupt)}
+        untraced: list[CorruptLine] = []
+        cuts = {k: list(_cuts(ledger.logs[k], target, corrupt, untraced)) for k in KINDS}
+        lines = sum(map(len, cuts.values()))
+        if id is not None and not lines:
+            raise not_found(id, namespace)
+        if lines:
+            ledger.reset()  # first, so that nobody can cache or index it again
+            note_erasure(core.root)
+            for cache in caches(core.root):
+                with closing(cache):
+                    cache.erase(target.cache_keys)
+            for leftover in core.root.memory.glob("*.jsonl.*.tmp"):
+                leftover.unlink()
+            for kind in sorted(KINDS, key=lambda kind: kind == target.last_kind):
+                _rewrite(ledger.logs[kind], cuts[kind])
+    return Erasure(target.memories, lines, untraced, bool(lines) and not _reach_server(core))
+
+
+def _survey(ledger: Ledger, catalog: Catalog, namespace: str, id: str | None) -> _Target:
+    target = _Target(namespace, id)
+    rows = (
+        every_row(ledger, namespace) if id is None else filter(None, [catalog.row(namespace, id)])
+    )
+    for row in rows:
+        spans = catalog.spans(row.slot)
+        target.memories += 1
+        for memory in _states(ledger.lines(spans)):
+            contents = [*passages(memory.record.text), *(memory.supplied or ())[:1]]
+            target.cache_keys.update(cache_key(namespace, c) for c in contents if c is not None)
+            if id is not None:
+                target.texts.add(_quoted(memory.record.text))
+        if id is not None:
+            target.last_kind = row.memory.record.kind
+            target.lines = {span.line: b"" for span in spans}
+            target.lines[spans[0].line] = _placeholder(catalog, row)
+    return target
+
+
+def _states(lines: Iterable[Line]) -> Iterator[Memory]:
+    memory = None
+    for line in lines:
+        memory = apply(memory, line)
+        if line.creates or line.body.body == "update":
+            yield memory
+
+
+def _placeholder(catalog: Catalog, row: Row) -> bytes:
+    """Where the crate reused the id, the others would otherwise move up and change their names."""
+    record = row.memory.record
+    if not catalog.last_id(record.namespace, f"{record.id}~"):
+        return b""
+    erased, version = Ending(body="erasure"), None if row.outsider else 1
+    line = Line(id=record.id, ns=record.namespace, kind=record.kind, at=0, body=erased, v=version)
+    return line.encode()
+
+
+def _cuts(
+    log: LogFile, target: _Target, corrupt: dict[int, str], untraced: list[CorruptLine]
+) -> Iterator[Cut]:
+    removed = 0
+    for raw in log.read(Position(), log.stamp()[1]):
+        key = schema.line_key(log.kind, raw.end.number)
+        if key in target.lines:
+            belongs: bool | None = True
+        else:
+            belongs = _traced(raw, target) if key in corrupt else _refers(raw, target)
+        if belongs:
+            replacement = target.lines.get(key, b"")
+            removed += not replacement
+            yield raw.start, raw.end.offset, replacement
+        elif belongs is None:
+            untraced.append(CorruptLine(str(log.path), raw.end.number - removed, corrupt[key]))
+
+
+def _refers(raw: RawLine, target: _Target) -> bool:
+    """Whether a good line is in the namespace to be erased, or is an edge to the memory."""
+    if raw.blank or (target.id is not None and b'relation"' not in raw.data):
+        return False
+    line = parse(raw.data)
+    leads_there = isinstance(line.body, Relation | Unrelation) and line.body.to == target.id
+    return line.ns == target.namespace and (target.id is None or leads_there)
+
+
+def _traced(raw: RawLine, target: _Target) -> bool | None:
+    """Whether a corrupt line belongs to the target; None if it does not say whose it is."""
+    found: dict[str, str] = {}
+    for name, pattern in _NAMED.items():
+        if match := pattern.search(raw.data):
+            with suppress(ValueError):
+                found[name] = json.loads(match[1])
+    namespace = found.get("ns", DEFAULT_NAMESPACE if b'"kind"' in raw.data else None)
+    if target.id is None:
+        return None if namespace is None else namespace == target.namespace
+    if found.get("ns", target.namespace) != target.namespace:
+        return False
+    named = found.get("id") == target.id or b'"to":' + _quoted(target.id) in raw.data
+    # A write that tore and was retried leaves the same text under another id.
+    return True if named or any(text in raw.data for text in target.texts) else None
+
+
+def _quoted(text: str) -> bytes:
+    return json.dumps(text, ensure_ascii=False).encode()
+
+
+def _rewrite(log: LogFile, cuts: list[Cut]) -> None:
+    if cuts:
+        with open(log.path, "rb") as old, disk.replacing(log.path.resolve()) as new:
+            for start, end, replacement in [*cuts, (log.stamp()[1], 0, b"")]:
+                _copy(old, new, start - old.tell())
+                new.write(replacement)
+                old.seek(end)
+
+
+def _copy(old: BinaryIO, new: BinaryIO, size: int) -> None:
+    while size and (block := old.read(min(size, 1 << 20))):
+        size -= new.write(block)
+
+
+def _reach_server(core: Core) -> bool:
+    if not has_met_a_server(core.root):
+        return True
+    if core.settings.qdrant_url:
+        from scema_memory.index.server import Server
+
+        try:
+            with closing(Server(core.root, core.settings)) as server:
+                server.drop_erased()
+        except IndexUnavailableError as error:
+            logger.warning("the erasure reaches the server later: %s", error)
+        else:
+            return True
+    return False

@@ -1,0 +1,87 @@
+"""Keeps an index that is in use current, so that no recall inherits a long backlog."""
+
+import logging
+import threading
+from contextlib import suppress
+
+from scema_memory.catalog.ledger import Ledger
+from scema_memory.catalog.queries import Catalog
+from scema_memory.embedding.embedder import Embedder
+from scema_memory.errors import InvalidInputError, ScemaError
+from scema_memory.index.live import Index
+from scema_memory.model.values import KINDS
+from scema_memory.recall.search import Searcher
+from scema_memory.settings import Settings
+
+logger = logging.getLogger("scema_memory")
+
+_SMALL_BACKLOG = 32  # lines; a writer projects so few itself, which also holds a fast one back
+_LOOK_EVERY, _FLUSH_EVERY = 1.0, 10  # seconds; looks
+
+
+class _Closing(Exception):
+    pass
+
+
+class Keeper:
+    def __init__(self, ledger: Ledger, settings: Settings, embedder: Embedder) -> None:
+        stored = ledger.read(Catalog.own_dimension) if embedder.name is None else None
+        for what, dimension in (("the setting", settings.dimension), ("the log", stored)):
+            if dimension and dimension != embedder.dimension:
+                raise InvalidInputError(
+                    f"the dimension is {dimension} in {what}, and {embedder.dimension} in "
+                    f"{embedder.name or 'the setting'}"
+                )
+        self.index = Index(ledger, settings, embedder)
+        self.searcher = Searcher(self.index)
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="scema-memory", daemon=True)
+
+    def start(self) -> None:
+        """From the first search on."""
+        with suppress(RuntimeError):  # another thread was first, or the interpreter is ending
+            if self._thread.ident is None:
+                self._thread.start()
+
+    def after_write(self, *, bulk: bool = False) -> None:
+        """A write stands whatever happens here, and never waits for a server or for a search."""
+        index = self.index
+        if self._thread.ident is None or not index.engine.embedded:
+            return
+        if (bulk or index.behind() <= _SMALL_BACKLOG) and index.lock.acquire(blocking=bulk):
+            try:
+                with suppress(ScemaError):
+                    index.searching(KINDS, id)
+            finally:
+                index.lock.release()
+
+    def close(self, leave_upkeep: bool = False) -> None:
+        self._closing.set()
+        if self._thread.ident and self._thread is not threading.current_thread():
+            self._thread.join()
+        if self.index.optimiser and not leave_upkeep:
+            self.index.optimiser.stop()
+        self.index.close()
+
+    def _watch(self) -> None:
+        """For other processes' writes, for a server, and for upkeep."""
+        index, seen, looks = self.index, None, 0
+        while not self._closing.wait(_LOOK_EVERY):
+            looks += 1
+            try:
+                stamps = [log.stamp() for log in index.ledger.logs.values()]
+                if stamps != seen and index.ledger.path.exists():
+                    index.engine.peek(
+                        KINDS[0]
+                    )  # a server that is down fails here, with no lock held
+                    index.searching(KINDS, id, self._go_on)
+                    seen = stamps
+                index.tend(flush=looks % _FLUSH_EVERY == 0)
+            except _Closing:
+                return
+            except Exception:  # the next recall meets it too, and has someone to tell
+                logger.debug("index upkeep failed", exc_info=True)
+
+    def _go_on(self, step: str, done: int, total: int) -> None:
+        if self._closing.is_set():
+            raise _Closing

@@ -1,0 +1,1 @@
+"""What can be read from plain text without a model. Pure."""

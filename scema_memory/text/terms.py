@@ -1,0 +1,115 @@
+"""Text to search terms. A term is a 32-bit hash, the same in every process and on every engine.
+
+A word gives its stem. An identifier gives itself and its parts. A script written without spaces
+gives its characters and their pairs.
+"""
+
+import unicodedata
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, pairwise
+
+import regex
+import Stemmer
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
+_PIECE = regex.compile(rf"([{_UNSPACED}]+)|{_LETTER}+(?:(?:[-./:\\@']|_+){_LETTER}+)*", regex.V1)
+_PART = regex.compile(r"\p{N}+|\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{Lo}\p{Lm}\p{M}]+")
+_SEGMENT = regex.compile(r"[/:\\@]")
+_IDENTIFIER = regex.compile(r"[\p{N}_./:\\@]|\p{Ll}\p{Lu}|[\p{L}--\p{Latin}]", regex.V1)
+_ACCENT = regex.compile(r"[\u0300-\u036f]")
+_CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)$", regex.IGNORECASE)
+
+_stemmer = Stemmer.Stemmer("english", 0)
+
+
+def _term(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+def _stem(word: str) -> int:
+    return _term(_stemmer.stemWord(word.casefold()))
+
+
+def plain(text: str) -> str:
+    """Text without accents, ligatures, width variants or curly apostrophes."""
+    if text.isascii():
+        return text
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).replace("\u2019", "'")
+    return unicodedata.normalize("NFC", bare)
+
+
+def _ordinary(word: str) -> bool:
+    return word.isascii() and word.isalpha() and word[1:].islower()
+
+
+def _analyse(word: str) -> tuple[int, ...]:
+    if _ordinary(word):
+        return (_stem(word),)
+    found: list[int] = []
+    for piece in _PIECE.finditer(plain(word)):
+        if run := piece[1]:
+            found += map(_term, chain(run, map("".join, pairwise(run))))
+            continue
+        whole = _CLITIC.sub("", piece[0])
+        if whole.lower().endswith("n't"):
+            found.append(_stem("not"))
+        else:
+            forms = (whole, *_SEGMENT.split(whole), *_PART.findall(whole))
+            found += dict.fromkeys(map(_stem, forms))
+    return tuple(found)
+
+
+class _Memo(dict[str, tuple[int, ...]]):
+    """Words recur, and a plain lookup is several times faster than a call to `lru_cache`."""
+
+    def __missing__(self, word: str) -> tuple[int, ...]:
+        found = _analyse(word)
+        if len(self) >= 1 << 17:
+            self.clear()
+        if len(word) <= 64:  # text without spaces would otherwise be kept whole
+            self[word] = found
+        return found
+
+
+word_terms = _Memo().__getitem__
+"""The terms of one run of text between spaces."""
+
+
+def _terms(texts: tuple[str, ...]) -> Iterator[int]:
+    return chain.from_iterable(map(word_terms, " ".join(texts).split()))
+
+
+def count_terms(*texts: str) -> Counter[int]:
+    return Counter(_terms(texts))
+
+
+def distinct_terms(*texts: str) -> set[int]:
+    return set(_terms(texts))
+
+
+def literal_terms(word: str) -> list[int]:
+    """The terms that a model blurs or has never seen: whole identifiers and other scripts."""
+    if _ordinary(word.rstrip("?.,")):
+        return []
+    found: list[int] = []
+    for piece in _PIECE.finditer(plain(word)):
+        if piece[1]:
+            found += _analyse(piece[0])
+        elif _IDENTIFIER.search(piece[0]):
+            found.append(_analyse(piece[0])[0])
+    return found
+
+
+# Words that frame a question. They are indexed, and left out only of a query that has other
+# words. Negations are not among them.
+STOP_TERMS = frozenset(
+    distinct_terms(
+        "a about an and any are as at be been being but by can could did do does for from had has "
+        "have he her him his how i if in into is it its me my of on or our she should so some "
+        "than that the their them then there these they this those to us was we were what when "
+        "where which who whom whose why will with would you your"
+    )
+)
