@@ -1,11 +1,12 @@
 """A disposable SQLite file that several processes share. The catalog and the cache are such."""
 
-import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from pydantic_core import to_json
 
 from scema_memory.errors import DamageError, ScemaError, StorageError
 from scema_memory.log import disk
@@ -21,7 +22,7 @@ AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def many(values: Iterable[object]) -> str:
-    return json.dumps(list(values), ensure_ascii=False)
+    return to_json(list(values)).decode()
 
 
 def diagnose(error: Exception, place: Path | str) -> ScemaError:
@@ -45,6 +46,7 @@ class Database:
         if path and new:
             Database.delete(path)  # a journal left behind would be replayed into the new file
             os.close(disk.private(path, os.O_CREAT | os.O_WRONLY))
+        self._name = str(path)
         self._inode = disk.inode(path) if path else 0
         self.sql = sqlite3.connect(
             path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
@@ -68,7 +70,7 @@ class Database:
 
     def in_place(self) -> bool:
         """False once the file has been deleted or replaced. Being open, its inode is not reused."""
-        return self.path is not None and disk.inode(self.path) == self._inode
+        return self.path is not None and disk.inode(self._name) == self._inode
 
     @contextmanager
     def transaction(self, mode: str = "DEFERRED") -> Iterator[sqlite3.Connection]:

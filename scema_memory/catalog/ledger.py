@@ -46,6 +46,15 @@ class Ledger:
         self._catalog: Catalog | None = None
         self._lock: disk.FolderLock | None = None
         self._ignoring = False
+        self._seen: list[disk.Stamp] = []
+
+    def reread(self, ask: Callable[[Catalog], T]) -> T:
+        """As `read`, for a caller that has just read and need not see what was written since."""
+        with self.mutex:
+            if self._catalog:
+                with suppress(DamageError, sqlite3.DatabaseError):
+                    return ask(self._catalog)
+            return self.read(ask)
 
     def read(self, ask: Callable[[Catalog], T], progress: Progress = silent) -> T:
         """Ask the caught-up catalog. If it proves damaged, it is rebuilt and asked again."""
@@ -118,6 +127,9 @@ class Ledger:
             return row.memory
         return as_it_stood(row.memory.record.id, self.lines(catalog.spans(row.slot)), as_of)
 
+    def empty(self) -> bool:
+        return not any(head.last for head in self.heads.values())
+
     def intact(self, era: int) -> bool:
         """Whether what was read in an era can still be trusted not to have been erased."""
         catalog = self._catalog  # without the mutex, which an eraser holds while it waits for us
@@ -147,9 +159,13 @@ class Ledger:
     def _current(self, progress: Progress) -> Catalog:
         catalog = self._catalog
         if catalog and catalog.in_place():
-            self.heads = heads = catalog.heads()
-            if all(heads[kind].stamp == str(log.stamp()) for kind, log in self.logs.items()):
+            if (stamps := [log.stamp() for log in self.logs.values()]) == self._seen:
                 return catalog
+            self.heads = catalog.heads()
+            if [head.stamp for head in self.heads.values()] == list(map(str, stamps)):
+                self._seen = stamps
+                return catalog
+        self._seen = []
         with self.locked():
             catalog = self._open()
             if not catch_up(catalog, self.logs.values(), progress):
@@ -165,7 +181,7 @@ class Ledger:
         self.era += 1
         if exists and not self.path.exists():
             if any(log.stamp()[1] for log in self.logs.values()):
-                lost = self.root.index.exists() or any(head.last for head in self.heads.values())
+                lost = self.root.index.exists() or not self.empty()
                 level = logging.WARNING if lost else logging.INFO
                 logger.log(level, "%s is missing; rebuilding it from the log", self.path)
             self.discard()

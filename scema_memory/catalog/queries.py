@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from scema_memory.catalog import schema
 from scema_memory.catalog.database import AMONG, Database, many
-from scema_memory.catalog.schema import ROW, Head, Row, row_of
+from scema_memory.catalog.schema import ROW, Head, Row, record_of, row_of
 from scema_memory.log.file import Position
 from scema_memory.model.calibration import Branch
 from scema_memory.model.records import Counterfactual, Edge, MemoryRecord
@@ -76,6 +76,21 @@ class Catalog(Database):
 
     def rows_at(self, slots: Iterable[int]) -> list[Row]:
         return list(self._rows(f"slot {AMONG}", many(slots)))
+
+    def records_at(
+        self, namespace: str, slots: list[int], as_of: float | None
+    ) -> dict[int, MemoryRecord]:
+        """Those that are not forgotten, and have not changed since `as_of`."""
+        rows = self.sql.execute(
+            f"SELECT slot, record FROM memories WHERE slot {AMONG}"
+            " AND +ns = ? AND NOT forgotten AND changed_at <= ?",
+            (many(slots), namespace, math.inf if as_of is None else as_of),
+        )
+        return {slot: record_of(record) for slot, record in rows}
+
+    def any_expired(self, namespace: str, now: float) -> bool:
+        query = "SELECT 1 FROM memories WHERE ns = ? AND expires_at AND NOT forgotten"
+        return bool(self._column(f"{query} AND expires_at <= ? LIMIT 1", namespace, now))
 
     def rows_after(self, namespace: str, id: str, limit: int) -> list[Row]:
         return list(self._rows("ns = ? AND id > ? ORDER BY id LIMIT ?", namespace, id, limit))

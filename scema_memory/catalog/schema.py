@@ -36,6 +36,7 @@ CREATE UNIQUE INDEX memories_by_id ON memories (ns, id);
 CREATE INDEX memories_by_change ON memories (change);
 CREATE INDEX memories_by_time ON memories (ns, at, seq);
 CREATE INDEX memories_changed ON memories (ns, changed_at) WHERE lines > 1;
+CREATE INDEX memories_expiring ON memories (ns, expires_at) WHERE expires_at AND NOT forgotten;
 CREATE INDEX memories_own_vectors ON memories (ns) WHERE vector NOT NULL AND model IS NULL;
 CREATE TABLE sessions (
     ns TEXT, kind TEXT, session INT, slot INT, PRIMARY KEY (ns, kind, session)) WITHOUT ROWID;

@@ -1,6 +1,7 @@
 """What the index needs from a model. Making an embedder loads nothing; using it does."""
 
 import inspect
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -43,7 +44,7 @@ class Baseline(NamedTuple):
 
 def unit(vector: ArrayLike) -> Vector:
     values = np.asarray(vector, dtype=np.float64)
-    return (values / (np.linalg.norm(values) or 1.0)).astype(np.float32)
+    return (values / (math.sqrt(values @ values) or 1.0)).astype(np.float32)
 
 
 def token_width(dimension: int) -> int:
@@ -89,6 +90,7 @@ class Embedder(ABC):
     def load(self) -> None:
         """Raises `ModelUnavailableError` unless the model works now."""
         self.embed(_PROBES[:1])
+        self.embed_query(_PROBES[0])
 
     @property
     def identified(self) -> bool:

@@ -1,13 +1,15 @@
-"""The default model: all-MiniLM-L6-v2 as int8 ONNX, without torch.
+"""The default model: all-MiniLM-L6-v2 as int8 ONNX, without torch. A process loads it once.
 
 Each text has a run of its own. That is faster than batching, and an int8 vector would otherwise
 depend on its batch mates, so that a rebuild would not reproduce it.
 """
 
+import ctypes
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _UNKNOWN, _OPENING, _CLOSING = 100, 101, 102
 _WINDOW = 510
+_QUERY_THREADS = 2  # a fifth faster than one; a query is too short to share further
 
 
 class MiniLM(Embedder):
@@ -29,78 +32,95 @@ class MiniLM(Embedder):
     fingerprint = digest(_REPOSITORY, _REVISION)
     baseline = Baseline()  # the ranking weights are on this model's scale
 
-    @cached_property
-    def _model(self) -> tuple[Any, Any]:
-        files = _fetch("onnx/model_quantized.onnx"), _fetch("tokenizer.json")
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    def embed(self, texts: Sequence[str]) -> list[Encoding]:
+        session, tokenizer = _session(1, os.getpid()), _tokenizer()
+
+        def run(some: Sequence[str]) -> list[Encoding]:
+            return [_run(session, tokenizer.encode(t, add_special_tokens=False).ids) for t in some]
+
+        if len(texts) <= 4:
+            return run(texts)
+        with ThreadPoolExecutor(_cores()) as pool:
+            shares = pool.map(run, (texts[start : start + 4] for start in range(0, len(texts), 4)))
+            return [encoding for share in shares for encoding in share]
+
+    def embed_query(self, text: str) -> Encoding:
+        tokens = _tokenizer().encode(text, add_special_tokens=False)
+        ids = tokens.ids
+        starts = [-1 if i == _UNKNOWN else s for i, (s, _) in zip(ids, tokens.offsets, strict=True)]
+        vector, bits, _ = _run(_session(min(_QUERY_THREADS, _cores()), os.getpid()), ids)
+        return Encoding(vector, bits, starts)
+
+
+def _run(session: Any, ids: list[int]) -> Encoding:
+    total, tokens = np.float32(0), b""
+    for start in range(0, len(ids) or 1, _WINDOW):
+        window = [_OPENING, *ids[start : start + _WINDOW], _CLOSING]
+        rows = np.array([[window], [[1] * len(window)], [[0] * len(window)]], np.int64)
+        inputs = {"input_ids": rows[0], "attention_mask": rows[1], "token_type_ids": rows[2]}
+        states = session.run(["last_hidden_state"], inputs)[0][0]
+        total += np.add.reduce(states)
+        tokens += sign_bits(states[1:-1])
+    return Encoding(unit(total), tokens)
+
+
+@cache
+def _session(threads: int, process: int) -> Any:
+    """A forked child has none of its parent's threads, and so needs a session of its own."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    with _loading("onnx/model_quantized.onnx") as path:
         import onnxruntime
-        from tokenizers import Tokenizer
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # no pool: safe to fork
-        try:
-            session = onnxruntime.InferenceSession(files[0], options, ["CPUExecutionProvider"])
-            tokenizer = Tokenizer.from_file(files[1])
-        except Exception as error:
-            folder = os.path.dirname(files[1])
-            raise ModelUnavailableError(
-                f"cannot load the model in {folder}: {error}; delete it to download it again"
-            ) from error
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        return session, tokenizer
-
-    def embed(self, texts: Sequence[str]) -> list[Encoding]:
-        tokenizer = self._model[1]
-
-        def one(text: str) -> Encoding:
-            return self._run(tokenizer.encode(text, add_special_tokens=False).ids)
-
-        if len(texts) < 4:
-            return [one(text) for text in texts]
-        with ThreadPoolExecutor(_cores()) as pool:
-            return list(pool.map(one, texts))
-
-    def embed_query(self, text: str) -> Encoding:
-        tokens = self._model[1].encode(text, add_special_tokens=False)
-        ids = tokens.ids
-        starts = [-1 if i == _UNKNOWN else s for i, (s, _) in zip(ids, tokens.offsets, strict=True)]
-        return self._run(ids)._replace(starts=starts)
-
-    def _run(self, ids: list[int]) -> Encoding:
-        total, tokens = np.zeros(self.dimension, np.float32), b""
-        for start in range(0, len(ids) or 1, _WINDOW):
-            row = np.array([[_OPENING, *ids[start : start + _WINDOW], _CLOSING]], np.int64)
-            blank = np.zeros(row.shape, np.int64)
-            inputs = {"input_ids": row, "attention_mask": blank + 1, "token_type_ids": blank}
-            states = self._model[0].run(["last_hidden_state"], inputs)[0][0]
-            total += states.sum(axis=0)
-            tokens += sign_bits(states[1:-1])
-        return Encoding(unit(total), tokens)
+        options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
+        options.enable_mem_pattern = False  # every text has another shape
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    # Never freed: in a forked child, that would wait for threads that do not exist.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+    return session
 
 
+@cache
+def _tokenizer() -> Any:
+    with _loading("tokenizer.json") as path:
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(path)
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
+
+
+@cache
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _fetch(file: str) -> str:
-    """The hub is asked only for a file that is not in its cache."""
-    from huggingface_hub import constants
+@contextmanager
+def _loading(file: str) -> Iterator[str]:
+    """The file's path. The hub is asked only for a file that is not in its cache."""
+    from huggingface_hub.constants import HF_HUB_CACHE
 
     folder = "models--" + _REPOSITORY.replace("/", "--")
-    # The cache's documented layout. Asking the hub's client would cost a quarter second of imports.
-    cached = os.path.join(constants.HF_HUB_CACHE, folder, "snapshots", _REVISION, file)
-    if os.path.exists(cached):
-        return cached
-    from huggingface_hub import hf_hub_download
+    # The cache's documented layout. The hub's client would cost a quarter second of imports.
+    path = os.path.join(HF_HUB_CACHE, folder, "snapshots", _REVISION, file)
+    if not os.path.exists(path):
+        from huggingface_hub import hf_hub_download
 
+        try:
+            path = hf_hub_download(_REPOSITORY, file, revision=_REVISION)  # shows progress, retries
+        except Exception as error:
+            raise ModelUnavailableError(
+                f"the model {_REPOSITORY} (23 MB) is not cached and cannot be downloaded "
+                f"({type(error).__name__}). Run `scema-memory sync` once with a network, or copy "
+                f"{folder} from another machine into {HF_HUB_CACHE}. "
+                "Writing and listing work without it."
+            ) from error
     try:
-        return str(hf_hub_download(_REPOSITORY, file, revision=_REVISION))  # retries by itself
+        yield path
     except Exception as error:
         raise ModelUnavailableError(
-            f"the model {_REPOSITORY} (23 MB) is not cached and cannot be downloaded "
-            f"({type(error).__name__}). Run `scema-memory sync` once with a network, or copy "
-            f"{folder} from another machine into {constants.HF_HUB_CACHE}. "
-            "Writing and listing work without it."
+            f"cannot load {path}: {error}; delete {folder} to download it again"
         ) from error

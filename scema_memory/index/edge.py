@@ -40,6 +40,13 @@ MOST_UNOPTIMISED = 5_000
 # Edge writes through memory maps, where a full disk is a crash and not an error.
 _HEADROOM = 32 << 20
 
+# A payload index takes 8 ms to make, so a small shard gets each when a filter first needs it.
+_INDEX_ALL_FROM = 2_000
+_INDEXES: dict[str, Any] = {
+    "namespace": edge.KeywordIndexParams(is_tenant=True),
+    "keys": edge.IntegerIndexParams(lookup=True, range=False, enable_hnsw=False),
+    "confidence": edge.FloatIndexParams(enable_hnsw=False),
+} | dict.fromkeys(RANGE_FIELDS, edge.IntegerIndexParams(lookup=False, enable_hnsw=False))
 _SEARCH = edge.SearchParams(hnsw_ef=128, acorn=edge.AcornSearchParams(enable=True))
 _open: "weakref.WeakSet[EdgeCollection]" = weakref.WeakSet()
 
@@ -92,6 +99,7 @@ class EdgeCollection:
             else:
                 disk.remove(path)
                 self._shard = _create(disk.make_folder(path), dimension)
+            self._indexed = set(self._shard.info().payload_schema)
             disk.make_private(path)
         _open.add(self)
 
@@ -106,6 +114,8 @@ class EdgeCollection:
     def apply(self, points: Sequence[Point], stale: Sequence[int], mark: Mark) -> None:
         self._check_room(len(points))
         with self._guarded():
+            if self._state.unoptimised > _INDEX_ALL_FROM:
+                self._index(set(_INDEXES))
             if stale:
                 self._shard.update(edge.UpdateOperation.delete_points(list(stale)))
             if points:
@@ -117,12 +127,14 @@ class EdgeCollection:
     def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored:
         request = edge.SearchRequest(_nearest(query), limit, None, _filter(narrowing), _SEARCH)
         with self._guarded():
+            self._index(narrowing.fields())
             return [(point.id, point.score) for point in self._shard.search(request)]
 
     def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
         crowd = edge.Prefetch(CROWD, _nearest(query), None, _SEARCH, _filter(narrowing), floor)
         order = edge.OrderBy("last_used_at", edge.Direction.Desc)
         with self._guarded():
+            self._index({"last_used_at", *narrowing.fields()})
             return [p.id for p in self._shard.query(edge.QueryRequest(limit, None, order, [crowd]))]
 
     def count(self) -> int:
@@ -173,6 +185,12 @@ class EdgeCollection:
             self._drop_shard()
             disk.remove(self._claim.folder)
         self._claim.release()
+
+    def _index(self, fields: set[str]) -> None:
+        for field in fields - self._indexed:
+            self._shard.update(edge.UpdateOperation.create_field_index(field, _INDEXES[field]))
+            self._indexed.add(field)
+            disk.make_private(self._claim.folder)
 
     def _size(self) -> int:
         with self._guarded():
@@ -227,26 +245,18 @@ def abandon_shards() -> None:
 
 
 def _create(path: Path, dimension: int) -> Any:
+    # A byte a dimension scans three times faster. Ranking takes exact cosines from the cache.
+    datatype = edge.VectorStorageDatatype.Turbo8 if dimension >= 128 else None
     config = edge.EdgeConfig(
-        vectors={DENSE: edge.EdgeVectorParams(dimension, edge.Distance.Dot)},
+        vectors={DENSE: edge.EdgeVectorParams(dimension, edge.Distance.Dot, datatype=datatype)},
         sparse_vectors={SPARSE: edge.EdgeSparseVectorParams()},
-        quantization_config=edge.ScalarQuantizationConfig(edge.ScalarType.Int8),
         optimizers=edge.EdgeOptimizersConfig(
             default_segment_number=3, indexing_threshold=100, max_segment_size=1 << 26
         ),
         max_search_threads=1,
         wal_enabled=False,
     )
-    shard = edge.EdgeShard.create(str(path), config)
-    ranged = edge.IntegerIndexParams(lookup=False, range=True, enable_hnsw=False)
-    indexes: dict[str, Any] = {
-        "namespace": edge.KeywordIndexParams(is_tenant=True),
-        "keys": edge.IntegerIndexParams(lookup=True, range=False, enable_hnsw=False),
-        "confidence": edge.FloatIndexParams(enable_hnsw=False),
-    }
-    for field, params in (indexes | dict.fromkeys(RANGE_FIELDS, ranged)).items():
-        shard.update(edge.UpdateOperation.create_field_index(field, params))
-    return shard
+    return edge.EdgeShard.create(str(path), config)
 
 
 def _point(point: Point) -> edge.Point:

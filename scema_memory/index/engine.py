@@ -38,10 +38,14 @@ class Narrowing:
     """Conditions that every wanted point meets. Some unwanted ones may meet them too."""
 
     namespace: str
-    now: int
+    expired_by: int | None = None
     any_of: tuple[tuple[int, ...], ...] = ()
     none_of: tuple[int, ...] = ()
     ranges: tuple[Range, ...] = ()
+
+    def fields(self) -> set[str]:
+        used = {"keys": self.any_of or self.none_of, "expires_at": self.expired_by is not None}
+        return {"namespace", *filter(used.get, used), *(field for field, _, _ in self.ranges)}
 
     def as_filter(self, types: Any, range_type: Callable[..., Any]) -> Any:
         """Edge and the client have types of the same shape that do not convert."""
@@ -49,10 +53,12 @@ class Narrowing:
         must = [field(key="namespace", match=types.MatchValue(value=self.namespace))]
         must += [field(key="keys", match=types.MatchAny(any=list(keys))) for keys in self.any_of]
         must += [field(key=r.field, range=range_type(gte=r.least, lte=r.most)) for r in self.ranges]
-        must_not = [field(key="expires_at", range=range_type(lte=self.now))]
+        must_not = []
+        if self.expired_by is not None:
+            must_not.append(field(key="expires_at", range=range_type(lte=self.expired_by)))
         if self.none_of:
             must_not.append(field(key="keys", match=types.MatchAny(any=list(self.none_of))))
-        return types.Filter(must=must, must_not=must_not)
+        return types.Filter(must=must, must_not=must_not or None)
 
 
 def stored_point(record: Any) -> Point:

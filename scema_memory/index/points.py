@@ -1,5 +1,6 @@
 """A memory as Qdrant points, one a passage. A point holds numbers only, never the user's text."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from scema_memory.embedding.embedder import Embedder, Vector
 from scema_memory.model import keys
 from scema_memory.model.fold import Memory
 from scema_memory.text.passages import MAX_PASSAGES, passages
-from scema_memory.text.terms import count_terms
+from scema_memory.text.terms import addressing, count_terms
 
 VERSION = 1
 """Goes up with any change to what a point holds, terms and passages included."""
@@ -78,9 +79,13 @@ def passages_of(slot: int, memory: Memory, embedder: Embedder) -> list[Passage]:
     found = []
     for number, passage in enumerate(passages(text)):
         content = supplied or passage
-        payload = shared | {"vector": cache_key(record.namespace, content), "asks": "?" in passage}
-        sparse = _bm25(passage, record.subject if number == 0 else "")
-        found.append(Passage(point_id(slot, number), content, sparse, payload))
+        counts = count_terms(passage, record.subject if number == 0 else "")
+        payload = shared | {
+            "vector": cache_key(record.namespace, content),
+            "asks": "?" in passage,
+            "addressing": addressing(counts) if record.session else 0,
+        }
+        found.append(Passage(point_id(slot, number), content, _bm25(counts), payload))
     return found
 
 
@@ -97,7 +102,6 @@ def stale_ids(row: Row, current: int) -> range:
     return range(point_id(row.slot, current), point_id(row.slot, row.most_passages))
 
 
-def _bm25(*texts: str) -> Sparse:
-    counts = count_terms(*texts)
+def _bm25(counts: Counter[int]) -> Sparse:
     damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * counts.total() / _MEAN_TERMS)
     return Sparse(list(counts), [n * (_SATURATION + 1) / (n + damping) for n in counts.values()])

@@ -89,7 +89,7 @@ class FolderLock:
     """
 
     def __init__(self, folder: Path, *, wait: bool = True) -> None:
-        self.folder = folder
+        self.folder, self._name = folder, str(folder)
         self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
@@ -103,7 +103,7 @@ class FolderLock:
 
     def holds(self) -> bool:
         """False once the folder has been removed or replaced."""
-        return self._descriptor >= 0 and inode(self.folder) == self._inode
+        return self._descriptor >= 0 and inode(self._name) == self._inode
 
     def release(self) -> None:
         if self in _held:

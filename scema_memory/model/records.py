@@ -1,9 +1,8 @@
 """A memory as it stands, and the five bodies that it can have, in the Rust crate's shape."""
 
-import math
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, computed_field
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, computed_field
 
 from scema_memory.model.values import (
     DEFAULT_NAMESPACE,
@@ -12,8 +11,8 @@ from scema_memory.model.values import (
     Metadata,
     Number,
     Outcome,
+    Second,
     Share,
-    seconds,
 )
 
 
@@ -104,11 +103,8 @@ class Realisation(Frozen):
 Body = Episode | Belief | Procedure | Counterfactual | Realisation
 
 
-def _whole_seconds(when: object) -> object:
-    return when if isinstance(when, int) else math.floor(seconds(when))
-
-
-_Stamp = Annotated[int, BeforeValidator(_whole_seconds)]
+# Any integer, as a log may hold; else a time as callers give it.
+_Stamp = Annotated[StrictInt | Second, Field(union_mode="left_to_right")]
 
 
 def _first_confidence(fields: dict[str, Any]) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -11,9 +12,9 @@ from scema_memory.index.points import PASSAGE_BITS
 from scema_memory.model.decay import DAY
 from scema_memory.recall.cards import Card
 from scema_memory.recall.query import Query
-from scema_memory.recall.weights import Weights
+from scema_memory.recall.weights import REACH, Weights
 
-DEPTH = 32
+DEPTH = 40
 """The length of each list at first. Doubling it gains less than half a point of recall."""
 _SEEDS = 10  # of each list, how many bring their neighbours along
 _FLAT, _ALIKE = 0.03, 0.9  # a list this even, of texts this similar, is a crowd of near-equals
@@ -37,18 +38,18 @@ def gather(
     weights: Weights,
 ) -> Candidates:
     found = Candidates()
-    ids: dict[int, None] = {}
+    ids: dict[int, float] = {}
     seeds: list[int] = []
 
     def take(scored: Scored, limit: int) -> None:
-        scored = sorted(scored, key=lambda entry: (-entry[1], -entry[0]))
+        scored = sorted(scored, key=itemgetter(1, 0), reverse=True)
         if len(scored) == limit:
             # Which of several equal points made the cut is chance, so they are left out, unless
             # they are all there is.
             above = [entry for entry in scored if entry[1] > scored[-1][1]]
             scored = above or scored
             found.frontier.append(scored[-1][0])
-        ids.update(dict.fromkeys(id for id, _ in scored))
+        ids.update(scored)
         seeds.extend(id for id, _ in scored[:_SEEDS])
 
     for collection in collections:
@@ -59,16 +60,17 @@ def gather(
         nearest = collection.search(query.vector, narrowing, depth)
         if len(nearest) == depth and _crowded(nearest, draw):
             floor = nearest[0][1] - _FLAT
-            ids.update(dict.fromkeys(collection.freshest(query.vector, narrowing, floor, depth)))
+            ids.update(
+                dict.fromkeys(collection.freshest(query.vector, narrowing, floor, depth), floor)
+            )
         take(nearest, depth)
-        # What the query names is rewarded enough to lift points from far down the main list.
-        for focus in _focused(query, narrowing, weights) if len(nearest) == depth else ():
-            take(collection.search(query.vector, focus, depth // 2), depth // 2)
+        if len(nearest) == depth:
+            for focus in _focused(query, narrowing, nearest, draw, weights):
+                take(collection.search(query.vector, focus, depth // 2), depth // 2)
 
-    turns = [offset << PASSAGE_BITS for offset, _ in weights.reach]
     cards = draw(ids)
-    in_session = [id for id in seeds if id in cards and cards[id].in_session]
-    around = {(id >> PASSAGE_BITS << PASSAGE_BITS) + turn for id in in_session for turn in turns}
+    turns = {id >> PASSAGE_BITS for id in seeds if id in cards and cards[id].in_session}
+    around = {turn + offset << PASSAGE_BITS for turn in turns for offset in REACH}
     found.cards = cards | draw(around - ids.keys())
     return found
 
@@ -81,8 +83,12 @@ def _crowded(nearest: Scored, draw: Draw) -> bool:
     return bool(one @ other > _ALIKE)
 
 
-def _focused(query: Query, narrowing: Narrowing, weights: Weights) -> Iterable[Narrowing]:
-    if query.names:
+def _focused(
+    query: Query, narrowing: Narrowing, nearest: Scored, draw: Draw, weights: Weights
+) -> Iterable[Narrowing]:
+    """What the query names is rewarded enough to lift points from far below the nearest."""
+    cards = draw(dict(nearest)).values() if query.names else ()
+    if cards and sum(not query.names.keys().isdisjoint(c.names) for c in cards) < len(nearest) // 4:
         yield replace(narrowing, any_of=(*narrowing.any_of, tuple(query.names)))
     if query.period:
         told_by = math.ceil(query.period.end + weights.told_within_days * DAY)

@@ -15,11 +15,21 @@ from scema_memory.index.points import PASSAGE_BITS, Passage, Point, point_id
 from scema_memory.model.values import KINDS, Kind
 
 _NEVER = 1 << 62
-_INTEGERS = ("id", "at", "changed_at", "last_used_at", "expires_at", "session", "size", "asks")
+_INTEGERS = (
+    "id",
+    "at",
+    "changed_at",
+    "last_used_at",
+    "expires_at",
+    "session",
+    "size",
+    "asks",
+    "addressing",
+)
 FACTS = np.dtype(
     [*((name, "<i8") for name in _INTEGERS), ("names", "<i8", 4), ("confidence", "<f8")]
 )
-_pack = struct.Struct("<12qd").pack
+_pack = struct.Struct("<13qd").pack
 _MOST_BYTES = 48 << 20
 
 
@@ -30,6 +40,7 @@ class Card(NamedTuple):
     terms: bytes
     term_weights: bytes
     in_session: bool
+    names: list[int]
 
 
 def card(point: Point | Passage, entry: bytes | None, dimension: int) -> Card:
@@ -37,13 +48,16 @@ def card(point: Point | Passage, entry: bytes | None, dimension: int) -> Card:
     facts = _pack(
         *(id, payload["at"], payload["changed_at"], payload["last_used_at"]),
         *(payload.get("expires_at", _NEVER), payload["session"], payload["size"], payload["asks"]),
+        payload["addressing"],
         *payload["names"],
         payload["confidence"],
     )
     size = 4 * dimension
     entry = entry or bytes(size)
     sparse = array("I", terms).tobytes(), array("f", weights).tobytes()
-    return Card(facts, entry[:size], entry[size:], *sparse, bool(payload["session"]))
+    return Card(
+        facts, entry[:size], entry[size:], *sparse, bool(payload["session"]), payload["names"]
+    )
 
 
 def kind_of(id: int) -> Kind:

@@ -44,7 +44,8 @@ def narrow(catalog: Catalog, namespace: str, filters: Filters, slowest: float) -
         return None
     return Narrowing(
         namespace_key(namespace),
-        math.floor(filters.now),
+        # The condition doubles the cost of a scan, so it is left out where it changes nothing.
+        math.floor(filters.now) if catalog.any_expired(namespace, filters.now) else None,
         tuple(any_of),
         tuple(none_of),
         _ranges(filters, slowest),

@@ -28,6 +28,8 @@ _WORD = re.compile(r"\S+")
 @dataclass(slots=True)
 class Query:
     vector: Vector
+    corpus: int = 0
+    """How many memories it is asked of."""
     tokens: bytes = b""
     token_weights: Vector = field(default_factory=lambda: np.zeros(0, np.float32))
     keywords: Sparse = field(default_factory=lambda: Sparse([], []))
@@ -40,8 +42,16 @@ class Query:
 
 
 def understand(
-    text: str, namespace: str, now: float, ledger: Ledger, embedder: Embedder, weights: Weights
+    text: str | Vector,
+    namespace: str,
+    now: float,
+    ledger: Ledger,
+    embedder: Embedder,
+    weights: Weights,
 ) -> Query:
+    if not isinstance(text, str):
+        counts = ledger.read(lambda catalog: catalog.term_counts(namespace, [EVERY_MEMORY]))
+        return Query(unit(text), counts.get(EVERY_MEMORY, 0))
     terms = distinct_terms(text)
     words = keys.name_words(text)[:_MOST_WORDS]
     phrases = {
@@ -63,6 +73,7 @@ def understand(
     }
     speakers = [name for name, key in named if key == keys.key("named speaker", name)]
     query = _embedded(_as_spoken(text, speakers), rarity, embedder)
+    query.corpus = total
     query.keywords = _keywords(text, rarity, counts, weights)
     first = min((phrases[name] for name, _ in named), default=0)
     query.names = {key: 1.0 if phrases[name] == first else 0.5 for name, key in named}
@@ -119,7 +130,7 @@ def _embedded(text: str, rarity: dict[int, float], embedder: Embedder) -> Query:
                 token = tokens[number * size : (number + 1) * size]
                 weighted.append((sum(found) / len(found) / shares[owner], token))
     query = Query(vectors[0] if len(vectors) == 1 else unit(np.sum(vectors, axis=0)))
-    query.unread = unknown / (unknown + len(weighted) or 1)
+    query.unread = unknown / (unknown + len(weighted) or 1) if embedder.name else 1.0
     if weighted := sorted(weighted, reverse=True)[:_MOST_TOKENS]:
         shares_of_all = np.array([weight for weight, _ in weighted], np.float32)
         query.tokens = b"".join(token for _, token in weighted)

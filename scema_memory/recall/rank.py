@@ -4,6 +4,7 @@ No part is scaled by the other candidates or by another namespace, so scores com
 and a store of one memory ranks like any other.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,17 +18,19 @@ from scema_memory.index.points import PASSAGE_BITS
 from scema_memory.model.decay import DAY, decayed
 from scema_memory.model.filters import Filters
 from scema_memory.model.values import KINDS, Kind
-from scema_memory.recall.candidates import Candidates
-from scema_memory.recall.cards import FACTS
+from scema_memory.recall.cards import FACTS, Card
 from scema_memory.recall.query import Query
-from scema_memory.recall.weights import Weights
+from scema_memory.recall.weights import REACH, Weights
 
 Array = NDArray[Any]
 
 _SENTENCES, _PARAGRAPH = 160, 240  # in bytes: where `filler` ends and `length` begins
+_LARGE = 2000  # memories; where `lenience` ends
 _LEAST_CONFIDENCE = 1e-4  # bounds the decay term, so that confidence 0 is not minus infinity
 _SAME_STATEMENT = 0.8  # the cosine from which two memories interfere
-_LEADERS = 16  # only memories near the top can displace a lookalike
+_LEADERS = 8  # only memories near the top can displace a lookalike
+_OFFSETS = np.array([[offset] for offset in REACH])
+_WORTH = np.array([[worth] for worth in REACH.values()], np.float32)
 
 
 @dataclass(slots=True)
@@ -35,145 +38,155 @@ class Ranking:
     """Arrays with an entry for each memory. `order` lists the entries best first."""
 
     slots: Array
-    parts: dict[str, Array]
-    score: Array
     relevance: Array
-    fade: Array
-    """What is left of a confidence of 1."""
+    parts: list[str]
+    table: Array
+    """The rows: what is left of a confidence of 1, the relevance, then each part."""
     order: Array
 
 
 def rank(
     query: Query,
-    candidates: Candidates,
+    cards: Mapping[int, Card],
     filters: Filters,
     decay: Mapping[Kind, float],
     baseline: Baseline,
     weights: Weights,
 ) -> Ranking:
-    ids = sorted(candidates.cards)
-    cards = map(candidates.cards.__getitem__, ids)
-    packed, packed_vectors, tokens, terms, term_weights, _ = zip(*cards, strict=True)
+    packed, packed_vectors, *words = zip(*map(cards.__getitem__, sorted(cards)), strict=True)
     facts = np.frombuffer(b"".join(packed), FACTS)
-    vectors = np.frombuffer(b"".join(packed_vectors), np.float32).reshape(len(ids), -1)
-    # Row by row, so that a cosine does not depend on which others are computed with it.
-    cosine = (np.vecdot(vectors, query.vector) - baseline.text) / (1 - baseline.text)
-    matches, shares = _token_matches(query, tokens, cosine, baseline)
-    read = 1 - query.unread
-    parts = {
-        "meaning": weights.meaning * read * cosine.astype(float),
-        "tokens": weights.tokens * read * _weighted(shares, matches),
-        "keywords": weights.keywords * _bm25(query, terms, term_weights),
-    }
-    own = parts["meaning"] + parts["tokens"] + parts["keywords"]
+    vectors = np.frombuffer(b"".join(packed_vectors), np.float32).reshape(len(cards), -1)
+    evidence, sizes = _evidence(query, vectors, *words[:3], baseline, weights)
+    keep = _best_passages(facts, evidence, filters)
+    if len(keep) < len(cards):
+        facts, vectors, evidence = facts[keep], vectors[keep], evidence[:, keep]
+    slots = facts["id"] >> PASSAGE_BITS
 
-    keep = _best_passages(facts, own, filters)
-    if len(keep) < len(ids):
-        facts, vectors, matches, own = facts[keep], vectors[keep], matches[:, keep], own[keep]
-        parts = {name: part[keep] for name, part in parts.items()}
-    slots, size = facts["id"] >> PASSAGE_BITS, np.maximum(facts["size"], 1)
-    parts["length"] = -weights.length * np.log(np.maximum(size / _PARAGRAPH, 1))
-    if len(keep) and facts["session"].any():
-        parts["neighbours"] = read * _weighted(shares, _borrowed(facts, slots, matches, weights))
-        parts["session"] = weights.session * (_session_best(facts["session"], own) - own)
-        parts["length"] += (facts["session"] != 0) * _filler(size, weights)
-    if query.names:
-        named = [(facts["names"] == key).any(axis=1) * share for key, share in query.names.items()]
-        parts["name"] = weights.name * np.maximum.reduce(named)
-    if query.period:
-        early, late = query.period.start - facts["at"], facts["at"] - query.period.end
-        distance = np.maximum(np.maximum(early, late / weights.told_within_days), 0) / DAY
-        parts["date"] = weights.date * np.exp(-distance)
+    sums = np.add.reduceat(evidence, sizes, dtype=float)
+    parts = dict(zip(("meaning", "tokens", "keywords"), sums, strict=True))
+    size = np.log(np.maximum(facts["size"], 1))
+    parts["length"] = weights.length * np.minimum(math.log(_PARAGRAPH) - size, 0)
+    if (in_session := facts["session"] != 0).any():
+        parts["neighbours"] = weights.neighbours * _borrowed(facts, slots, evidence[1:])
+        parts["length"] += weights.filler * in_session * np.minimum(size - math.log(_SENTENCES), 0)
+    parts |= _named(query, facts, weights)
     match = np.add.reduce(list(parts.values()))
 
     exponents = np.array([decay[kind] for kind in KINDS])[slots >> KIND_SHIFT]
     fade = decayed(1.0, facts["last_used_at"], filters.now, exponents)
     strength = np.log(np.maximum(facts["confidence"] * fade, _LEAST_CONFIDENCE))
     parts["decay"] = weights.decay * strength
-    parts["interference"] = _interference(vectors, match, strength, baseline, weights)
-    score = match + parts["decay"] + parts["interference"]
-    relevance = 1 / (1 + np.exp(np.minimum((weights.midpoint - match) / weights.spread, 50)))
-    order = np.lexsort((-slots, -facts["last_used_at"], -score.round(5)))
-    return Ranking(slots, parts, score, relevance, fade, order)
+    score = match + parts["decay"]
+    parts["interference"] = weights.interference * _outshone(vectors, score, strength, baseline)
+    score += parts["interference"]
+    midpoint = weights.midpoint - weights.lenience * max(0, math.log(_LARGE / (query.corpus or 1)))
+    relevance = 1 / (1 + np.exp(np.minimum((midpoint - match) / weights.spread, 50)))
+    order = np.lexsort((slots, facts["last_used_at"], score.round(5)))[::-1]
+    table = np.array([fade, relevance, *parts.values()])
+    return Ranking(slots, relevance, list(parts), table, order)
 
 
-def _weighted(shares: Array, matches: Array) -> Array:
-    return np.asarray(np.add.reduce(shares[:, None] * matches, dtype=float))
+def _evidence(
+    query: Query,
+    vectors: Array,
+    tokens: tuple[bytes, ...],
+    terms: tuple[bytes, ...],
+    term_weights: tuple[bytes, ...],
+    baseline: Baseline,
+    weights: Weights,
+) -> tuple[Array, list[int]]:
+    """What each passage earns for each thing that the query asks for.
 
-
-def _bm25(query: Query, terms: tuple[bytes, ...], weights: tuple[bytes, ...]) -> Array:
-    """Computed here, for all candidates alike, and not taken from the list that found only some."""
-    if not query.keywords.terms:
-        return np.zeros(len(terms))
-    held, asked = (
-        np.frombuffer(b"".join(terms), np.uint32),
-        np.array(query.keywords.terms, np.uint32),
+    There is a row for the meaning of the whole, one for each token and one for each keyword. The
+    list says where each of the three groups begins.
+    """
+    # Row by row, so that a cosine does not depend on which others are computed with it.
+    cosine = (np.vecdot(vectors, query.vector)[None] - baseline.text) / (1 - baseline.text)
+    read = 1 - query.unread
+    by_token = _token_matches(query, tokens, cosine, baseline) * (read * weights.tokens)
+    # What the model cannot read, the keywords have to carry.
+    by_keyword = _bm25(query, terms, term_weights) * (
+        weights.keywords + query.unread * weights.meaning
     )
-    which, where = np.divmod(np.flatnonzero(asked[:, None] == held), len(held) or 1)
-    scores = np.array(query.keywords.weights)[which] * np.frombuffer(b"".join(weights), "f")[where]
-    ends = np.cumsum(np.fromiter(map(len, terms), np.int64, len(terms))) // 4
-    return np.bincount(np.searchsorted(ends, where, "right"), scores, len(terms))
+    rows = np.concatenate((cosine * (read * weights.meaning), by_token, by_keyword))
+    return rows, [0, 1, 1 + len(by_token)]
 
 
 def _token_matches(
     query: Query, tokens: tuple[bytes, ...], cosine: Array, baseline: Baseline
-) -> tuple[Array, Array]:
-    """A row for each query token, and its share. Without token vectors, the cosine stands in."""
+) -> Array:
+    """Where there are no token vectors, the cosine stands in."""
     dimension = len(query.vector)
     if not query.tokens or not any(tokens):
-        return cosine[None, :], np.ones(1, np.float32)
+        return cosine
     counts = np.fromiter(map(len, tokens), np.int64, len(tokens)) // (8 * token_width(dimension))
-    firsts = (np.cumsum(counts) - counts)[counts > 0]
+    firsts = (counts.cumsum() - counts)[counts > 0]
     found = token_match(query.tokens, b"".join(tokens), firsts, dimension)
     matches = found = (found - baseline.token) / (1 - baseline.token)
     if len(firsts) < len(counts):
-        matches = np.tile(cosine, (len(found), 1))
+        matches = np.repeat(cosine, len(found), axis=0)
         matches[:, counts > 0] = found
-    return matches, query.token_weights
+    return np.asarray(matches * query.token_weights[:, None])
 
 
-def _best_passages(facts: Array, own: Array, filters: Filters) -> Array:
+def _bm25(query: Query, terms: tuple[bytes, ...], weights: tuple[bytes, ...]) -> Array:
+    """Computed for all candidates alike, and not taken from the list that found only some."""
+    asked = np.array(query.keywords.terms, np.uint32)
+    rows = np.zeros((len(asked) or 1, len(terms)), np.float32)
+    held, stored = np.frombuffer(b"".join(terms), np.uint32), np.frombuffer(b"".join(weights), "f")
+    row, place = np.divmod((asked[:, None] == held).ravel().nonzero()[0], len(held) or 1)
+    ends = np.fromiter(map(len, terms), np.int64, len(terms)).cumsum() // 4
+    rows[row, ends.searchsorted(place, "right")] = stored[place] * np.take(
+        query.keywords.weights, row
+    )
+    return rows
+
+
+def _best_passages(facts: Array, evidence: Array, filters: Filters) -> Array:
     """One entry for each memory. A neighbour that is expired, or not yet written, drops out."""
     there = facts["expires_at"] > filters.now
     if filters.as_of is not None:
         there &= facts["changed_at"] <= filters.as_of
     slots = facts["id"] >> PASSAGE_BITS
     if (slots[1:] == slots[:-1]).any():
-        order = np.lexsort((-own, slots))
+        order = np.lexsort((-evidence.sum(axis=0), slots))
         there[order[1:]] &= slots[order[1:]] != slots[order[:-1]]
-    return np.flatnonzero(there)
+    return np.asarray(there.nonzero()[0])
 
 
-def _borrowed(facts: Array, slots: Array, matches: Array, weights: Weights) -> Array:
-    """How much better each query token is matched once the turns around are heard too.
+def _borrowed(facts: Array, slots: Array, evidence: Array) -> Array:
+    """How much more of the query's words is met once the turns around are heard too.
 
     A reply seldom repeats the question's words; the two together hold all that was asked.
     """
-    offsets, worth = (np.array(column)[:, None] for column in zip(*weights.reach, strict=True))
-    places = np.minimum(np.searchsorted(slots, slots + offsets), len(slots) - 1)
-    session = facts["session"]
-    near = (slots[places] == slots + offsets) & (session[places] == session) & (session != 0)
-    worth = np.where((offsets == -1) & (facts["asks"][places] == 1), 1.0, worth) * near
-    heard = (matches[:, places] * worth.astype(np.float32)).max(axis=1)
-    return np.asarray(weights.neighbours * np.maximum(heard - matches, 0) * near.any(axis=0))
+    session, wanted = facts["session"], slots + _OFFSETS
+    places = slots[:-1].searchsorted(wanted)
+    near = (slots[places] == wanted) & (session[places] == session)
+    worth = _WORTH * near
+    worth[0] = np.maximum(worth[0], facts["asks"][places[0]] & near[0])
+    heard = np.maximum.reduce(evidence.take(places, axis=1) * worth, axis=1)
+    return np.asarray(np.maximum(heard - np.maximum(evidence, 0), 0).sum(axis=0, dtype=float))
 
 
-def _session_best(session: Array, own: Array) -> Array:
-    _, member = np.unique(session, return_inverse=True)
-    best = np.full(len(own), -np.inf)
-    np.maximum.at(best, member, own)
-    return np.where(session != 0, best[member], own)
+def _named(query: Query, facts: Array, weights: Weights) -> dict[str, Array]:
+    """The rewards for a source, subject or period that the query names."""
+    parts = {}
+    if query.names:
+        named = [(facts["names"] == key).any(axis=1) * share for key, share in query.names.items()]
+        own_affairs = 1 - weights.addressing / 100 * facts["addressing"]
+        parts["name"] = weights.name * own_affairs * np.maximum.reduce(named)
+    if query.period:
+        early, late = query.period.start - facts["at"], facts["at"] - query.period.end
+        distance = np.maximum(np.maximum(early, late / weights.told_within_days), 0)
+        parts["date"] = weights.date * np.exp(distance / -DAY)
+    return parts
 
 
-def _filler(size: Array, weights: Weights) -> Array:
-    return np.asarray(weights.filler * np.log(np.minimum(size / _SENTENCES, 1)))
-
-
-def _interference(
-    vectors: Array, match: Array, strength: Array, baseline: Baseline, weights: Weights
-) -> Array:
-    """A memory gives way to a fresher or better confirmed one that says nearly the same."""
-    leaders = np.argsort(-(match + weights.decay * strength), kind="stable")[:_LEADERS]
-    alike = vectors @ vectors[leaders].T > baseline.text + _SAME_STATEMENT * (1 - baseline.text)
-    ahead = np.where(alike, strength[leaders] - strength[:, None], 0).max(axis=1, initial=0)
-    return np.asarray(-weights.interference * np.minimum(ahead, 1))
+def _outshone(vectors: Array, score: Array, strength: Array, baseline: Baseline) -> Array:
+    """From 0 to -1: how far a memory trails a fresher or surer one that says nearly the same."""
+    leaders = (-score).argsort(kind="stable")[:_LEADERS]
+    behind = strength - strength[leaders, None]
+    if (behind < 0).any():  # not a matrix product, for which BLAS would wake its threads
+        cosine = np.vecdot(vectors[:, None], vectors[leaders]).T
+        behind *= cosine > baseline.text + _SAME_STATEMENT * (1 - baseline.text)
+    return np.asarray(np.maximum(behind.min(axis=0, initial=0), -1))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import Row
-from scema_memory.embedding.embedder import Vector, unit
+from scema_memory.embedding.embedder import Vector
 from scema_memory.index.engine import Collection, Searchable
 from scema_memory.index.live import Index
 from scema_memory.index.points import PASSAGE_BITS
@@ -34,10 +34,8 @@ class Searcher:
         count: int,
     ) -> list[Hit]:
         ledger, embedder = self.index.ledger, self.index.embedder
-        if isinstance(asked, str):  # before the index's lock, so that threads embed side by side
-            query = understand(asked, namespace, filters.now, ledger, embedder, self.weights)
-        else:
-            query = Query(unit(asked))
+        # Before the index's lock, so that threads embed side by side.
+        query = understand(asked, namespace, filters.now, ledger, embedder, self.weights)
         return self.index.searching(
             filters.kinds,
             lambda collections: self._search(collections, query, namespace, filters, decay, count),
@@ -55,7 +53,7 @@ class Searcher:
         index, ledger = self.index, self.index.ledger
         self._deck.refresh()
         era, slowest = ledger.era, min((decay[kind] for kind in collections), default=0)
-        narrowing = ledger.read(lambda catalog: narrow(catalog, namespace, filters, slowest))
+        narrowing = ledger.reread(lambda catalog: narrow(catalog, namespace, filters, slowest))
         if not narrowing:
             return []
         sources: list[Searchable] = [*collections.values()]
@@ -77,9 +75,11 @@ class Searcher:
             more = bool(candidates.frontier)
             if candidates.cards:
                 ranking = rank(
-                    query, candidates, filters, decay, index.embedder.baseline, self.weights
+                    query, candidates.cards, filters, decay, index.embedder.baseline, self.weights
                 )
-                hits = ledger.read(lambda c: _admitted(c, ranking, past, namespace, filters, count))  # noqa: B023
+                hits = ledger.reread(
+                    lambda c: _admitted(c, ranking, past, namespace, filters, count)
+                )  # noqa: B023
                 more = more and _promising(candidates, ranking, filters)
             if ledger.era != era:  # slots have other meanings now
                 raise FileNotFoundError(ledger.path)
@@ -111,19 +111,12 @@ def _admitted(
     while len(order) and len(hits) < count:
         batch, order = order[:count], order[count:]
         slots = ranking.slots[batch].tolist()
-        rows = {row.slot: row for row in catalog.rows_at(slots)}
-        columns = (ranking.fade, ranking.relevance, *ranking.parts.values())
-        for slot, fade, relevance, *parts in zip(
-            slots, *(column[batch].tolist() for column in columns), strict=True
-        ):
-            row = past.get(slot) or rows.get(slot)
-            if not row or row.memory.forgotten or row.memory.record.namespace != namespace:
-                continue
-            if filters.as_of is not None and row.memory.changed_at > filters.as_of:
-                continue
-            record = row.memory.record
-            if filters.admits(record, confidence := record.confidence * fade):
-                explanation = {n: p + 0.0 for n, p in zip(ranking.parts, parts, strict=True)}
+        records = catalog.records_at(namespace, slots, filters.as_of)
+        columns = (ranking.table[:, batch].T + 0.0).tolist()  # the sum makes -0.0 plain 0.0
+        for slot, (fade, relevance, *parts) in zip(slots, columns, strict=True):
+            record = past[slot].memory.record if slot in past else records.get(slot)
+            if record and filters.admits(record, confidence := record.confidence * fade):
+                explanation = dict(zip(ranking.parts, parts, strict=True))
                 record = catalog.resolved(record, filters.as_of)
                 hits.append(hit(record, confidence, relevance, explanation))
     return hits[:count]

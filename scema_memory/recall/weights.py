@@ -6,46 +6,51 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Weights:
     # How well the text matches
-    meaning: float = 8.0
+    meaning: float = 6.5
     """Per unit of cosine between the whole query and the whole passage."""
-    tokens: float = 16.0
+    tokens: float = 13.0
     """Per unit of token match, which sees the one relevant clause in a passage about much else."""
-    keywords: float = 1.0
-    """For all of the query's words, by BM25. Its main job is to find candidates."""
-    literal: float = 6.0
+    keywords: float = 2.2
+    """For all of the query's words, by BM25."""
+    literal: float = 3.0
     """How many times more an identifier or a word in another script counts among the keywords."""
     length: float = 0.6
     """Off for each e-fold of text beyond a short paragraph: long texts match by chance."""
 
     # What surrounds it in a session
-    neighbours: float = 14.0
-    """Per unit of token match that the turns around it add."""
-    reach: tuple[tuple[int, float], ...] = ((-1, 0.9), (-2, 0.88), (1, 0.85), (2, 0.8))
-    """What a token counts for, by the turn that holds it. A question just before counts fully."""
-    session: float = 0.15
-    """The share of its distance from the session's best turn that a turn makes up."""
-    filler: float = 0.8
+    neighbours: float = 0.85
+    """Per nat of tokens and keywords that the turns around it add."""
+    filler: float = 1.2
     """Off for each e-fold that a turn is shorter than a sentence or two."""
 
     # What the query names
-    name: float = 2.8
+    name: float = 3.2
     """For the first source or subject named; half of it for later ones."""
-    date: float = 5.0
+    addressing: float = 0.4
+    """The share of a speaker's reward lost by a turn that is all about "you", the listener."""
+    date: float = 4.5
     told_within_days: float = 7.0
     """The date's reward fades over this long after it: things are told after they happen."""
 
     # Time
-    decay: float = 0.15
+    decay: float = 0.1
     """Per unit of ln(decayed confidence): enough to order equals, too little to bury an answer."""
     interference: float = 1.5
     """The same, but between memories that say nearly the same, and at most this much."""
 
     # From the match to a relevance between 0 and 1
-    midpoint: float = 9.0
+    midpoint: float = 8.6
+    """The match whose relevance is a half: about the best that an off-topic question finds."""
+    lenience: float = 0.5
+    """Off the midpoint for each e-fold that a namespace is smaller than 2,000 memories, since
+    fewer memories offer fewer matches by chance."""
     spread: float = 2.0
 
 
 WEIGHTS = Weights()
 
-RELEVANCE_FLOOR = 0.4
+REACH = {-1: 0.85, -2: 0.85, 1: 0.8, 2: 0.8}
+"""What a token counts for, by the turn that holds it. A question just before counts in full."""
+
+RELEVANCE_FLOOR = 0.5
 """The `min_relevance` of `context` and of agents' tools. It turns off-topic questions away."""

@@ -64,12 +64,14 @@ class Core:
             batch = Batch(self.ledger, catalog, self.now())
             return plan(batch), batch.lines
 
-        if not self.exists():  # a write that fails, or has nothing to add, creates nothing
-            result, lines = self.ledger.read(planned)
-            if not lines:
-                return result
+        # A write that fails, or has nothing to add, creates nothing: plan the first one beforehand.
+        first = None if self.exists() else self.ledger.read(planned)
+        if first and not first[1]:
+            return first[0]
         with self.ledger.locked(create=True):
-            result, lines = self.ledger.read(planned)
+            result, lines = self.ledger.read(
+                lambda catalog: first if first and self.ledger.empty() else planned(catalog)
+            )
             self.ledger.append(lines)
         if lines and index and self.keeper:
             self.keeper.after_write()

@@ -183,7 +183,8 @@ def _compare_points(index: Index, collection: Collection, rows: list[schema.Row]
 
 
 def _close(one: Any, other: Any) -> bool:
-    return bool(np.abs(one - other).max() < 1e-3)
+    """For unit vectors, of which the engine may keep only a byte a dimension."""
+    return bool(np.linalg.norm(one - other) < 0.05)
 
 
 def _same(wanted: Point, stored: Point | None) -> bool:

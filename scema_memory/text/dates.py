@@ -2,6 +2,7 @@
 
 import re
 from calendar import monthrange
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ _RELATIVE = re.compile(
     rf"|(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})"
     r"|(?P<which>last|this|past) (?P<period>weekend|week|month|year))\b(?! of)"
 )
+_BETWEEN = re.compile(r"\b(?:between|from) (.{1,20}?) (?:and|to|until) (.{1,24})")
 _AGO = re.compile(rf"\b{_COUNT} {_UNIT} ago\b")
 _LATEST = re.compile(rf"\b(?:last|past) {_COUNT} {_UNIT}\b")
 _ANY_HINT = re.compile(rf"\d|day|night|this|last|past|ago|{'|'.join(m[:3] for m in _MONTHS)}")
@@ -56,13 +58,25 @@ def named_period(query: str, now: float) -> Period | None:
     if not _ANY_HINT.search(query):
         return None
     today = datetime.fromtimestamp(now, UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    for pattern in _CALENDAR:
-        if found := pattern.search(query):
-            try:
-                return _calendar_period(found.groupdict(), today)
-            except ValueError:  # 31 February
-                continue
+    if (ends := _BETWEEN.search(query)) and (last := _calendar_date(f"in {ends[2]}", today)):
+        # "between 3 and 9 May 2023": the first date takes what it lacks from the second.
+        until = datetime.fromtimestamp(last.end - 1, UTC)
+        first = _calendar_date(f"in {ends[1]}", until) or _calendar_date(
+            f"{ends[1]} {_MONTHS[until.month - 1]}", until
+        )
+        if first and first.start < last.end:
+            return Period(first.start, last.end)
+    if period := _calendar_date(query, today):
+        return period
     return _counted_period(query, today.timestamp()) or _relative_period(query, today)
+
+
+def _calendar_date(text: str, today: datetime) -> Period | None:
+    for pattern in _CALENDAR:
+        if found := pattern.search(text):
+            with suppress(ValueError):  # 31 February
+                return _calendar_period(found.groupdict(), today)
+    return None
 
 
 def _days(first: float, count: float) -> Period:

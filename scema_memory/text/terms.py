@@ -103,6 +103,15 @@ def literal_terms(word: str) -> list[int]:
     return found
 
 
+_YOU, _WE = distinct_terms("you your"), distinct_terms("I me my we our")
+
+
+def addressing(counts: Counter[int]) -> int:
+    """How much a turn is about its listener and not its speaker, in per cent, by its pronouns."""
+    you = sum(counts[term] for term in counts.keys() & _YOU)
+    return you and 100 * you // (you + sum(counts[term] for term in counts.keys() & _WE))
+
+
 # Words that frame a question. They are indexed, and left out only of a query that has other
 # words. Negations are not among them.
 STOP_TERMS = frozenset(

@@ -14,22 +14,22 @@ from scema_memory import RELEVANCE_FLOOR, MemoryStore
 from scema_memory.recall.weights import WEIGHTS
 
 ABLATIONS: dict[str, dict[str, float]] = {
-    "no token match": {"tokens": 0, "meaning": 24, "neighbours": 0},
-    "no cosine": {"meaning": 0, "tokens": 24},
+    "no token match": {"tokens": 0, "meaning": 21, "neighbours": 0},
+    "no cosine": {"meaning": 0, "tokens": 21},
     "no keywords": {"keywords": 0},
     "no extra weight for identifiers": {"literal": 1},
     "no correction for long texts": {"length": 0},
     "no neighbours": {"neighbours": 0},
-    "no session": {"session": 0},
     "no filler": {"filler": 0},
     "no name": {"name": 0},
+    "no care for who is spoken of": {"addressing": 0},
     "no date": {"date": 0},
     "no interference": {"interference": 0},
     "no decay or interference": {"decay": 0, "interference": 0},
     "decay at 0.5": {"decay": 0.5},
 }
 COSINE_ALONE = dict.fromkeys(
-    ["tokens", "keywords", "length", "neighbours", "session", "filler", "name", "date"], 0
+    ["tokens", "keywords", "length", "neighbours", "filler", "name", "date"], 0
 ) | {"decay": 0, "interference": 0}
 
 
