@@ -209,7 +209,8 @@ class Catalog(Database):
         until = math.inf if as_of is None else as_of
         rows = self.sql.execute(
             "SELECT id, at, subject, decision, hypothesis, statement, reason, projected,"
-            f" ({realised}) FROM branches AS b WHERE ns = ? AND at <= ? ORDER BY at DESC, line DESC",
+            f" ({realised}) FROM branches AS b WHERE ns = ? AND at <= ?"
+            " ORDER BY at DESC, line DESC",
             (until, namespace, until),
         )
         return [Branch(*row) for row in rows]

@@ -27,12 +27,14 @@ _PROBES = (
 
 
 class Encoding(NamedTuple):
-    """A text's unit vector and, where the model gives them, the sign bits of its token vectors."""
+    """A text's unit vector and, where the model gives them, the sign bits of its words' tokens."""
 
     vector: Vector
     tokens: bytes = b""
     starts: Sequence[int] = ()
-    """For a query: the character at which each token starts, or -1 for an unknown one."""
+    """For each of those tokens, a character of the text that it covers."""
+    unknown: int = 0
+    """How many more tokens the model's vocabulary had no entry for."""
 
 
 class Baseline(NamedTuple):

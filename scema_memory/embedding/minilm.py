@@ -33,10 +33,11 @@ class MiniLM(Embedder):
     baseline = Baseline()  # the ranking weights are on this model's scale
 
     def embed(self, texts: Sequence[str]) -> list[Encoding]:
-        session, tokenizer = _session(1, os.getpid()), _tokenizer()
+        session = _session(1, os.getpid())
+        _tokenizer()  # loaded here, and not by each thread
 
         def run(some: Sequence[str]) -> list[Encoding]:
-            return [_run(session, tokenizer.encode(t, add_special_tokens=False).ids) for t in some]
+            return [_encode(session, text) for text in some]
 
         if len(texts) <= 4:
             return run(texts)
@@ -45,23 +46,22 @@ class MiniLM(Embedder):
             return [encoding for share in shares for encoding in share]
 
     def embed_query(self, text: str) -> Encoding:
-        tokens = _tokenizer().encode(text, add_special_tokens=False)
-        ids = tokens.ids
-        starts = [-1 if i == _UNKNOWN else s for i, (s, _) in zip(ids, tokens.offsets, strict=True)]
-        vector, bits, _ = _run(_session(min(_QUERY_THREADS, _cores()), os.getpid()), ids)
-        return Encoding(vector, bits, starts)
+        return _encode(_session(min(_QUERY_THREADS, _cores()), os.getpid()), text)
 
 
-def _run(session: Any, ids: list[int]) -> Encoding:
-    total, tokens = np.float32(0), b""
-    for start in range(0, len(ids) or 1, _WINDOW):
-        window = [_OPENING, *ids[start : start + _WINDOW], _CLOSING]
+def _encode(session: Any, text: str) -> Encoding:
+    tokens = _tokenizer().encode(text, add_special_tokens=False)
+    ids, runs = tokens.ids, []
+    for first in range(0, len(ids) or 1, _WINDOW):
+        window = [_OPENING, *ids[first : first + _WINDOW], _CLOSING]
         rows = np.array([[window], [[1] * len(window)], [[0] * len(window)]], np.int64)
         inputs = {"input_ids": rows[0], "attention_mask": rows[1], "token_type_ids": rows[2]}
-        states = session.run(["last_hidden_state"], inputs)[0][0]
-        total += np.add.reduce(states)
-        tokens += sign_bits(states[1:-1])
-    return Encoding(unit(total), tokens)
+        runs.append(session.run(["last_hidden_state"], inputs)[0][0])
+    words = {n: start for n, (start, _) in enumerate(tokens.offsets) if text[start].isalnum()}
+    known = [n for n in words if ids[n] != _UNKNOWN]
+    states = np.concatenate([run[1:-1] for run in runs]).take(known, axis=0)
+    vector = unit(sum(np.add.reduce(run) for run in runs))
+    return Encoding(vector, sign_bits(states), [words[n] for n in known], len(words) - len(known))
 
 
 @cache

@@ -66,9 +66,9 @@ class SentenceModel(Embedder):
         return [_joined([(next(outputs), starts) for _, starts in parts]) for parts in windows]
 
     def _windows(self, text: str, start: int, prompt: str) -> list[tuple[str, list[int]]]:
-        """The text in halves until each fits the model, with where each token starts.
+        """The text in halves until each fits the model, with the place of each token.
 
-        Tokens of the prompt and the model's own marks start at -1.
+        That is -1 for punctuation, the prompt and the model's own marks.
         """
         tokenizer = self._model.tokenizer
         if not getattr(tokenizer, "is_fast", False):
@@ -76,8 +76,8 @@ class SentenceModel(Embedder):
         offsets = tokenizer(prompt + text, return_offsets_mapping=True, verbose=False)
         spans = offsets["offset_mapping"]
         if len(spans) <= self._model.max_seq_length or len(text) < 2:
-            shift = len(prompt)
-            return [(text, [start + b - 1 - shift if b > max(a, shift) else -1 for a, b in spans])]
+            ends = [end - 1 - len(prompt) if end > begin else -1 for begin, end in spans]
+            return [(text, [start + n if n >= 0 and text[n].isalnum() else -1 for n in ends])]
         cut = text.rfind(" ", len(text) // 4, len(text) // 2) + 1 or len(text) // 2
         halves = (text[:cut], start), (text[cut:], start + cut)
         return [window for half in halves for window in self._windows(*half, prompt)]

@@ -47,7 +47,9 @@ _INDEXES: dict[str, Any] = {
     "keys": edge.IntegerIndexParams(lookup=True, range=False, enable_hnsw=False),
     "confidence": edge.FloatIndexParams(enable_hnsw=False),
 } | dict.fromkeys(RANGE_FIELDS, edge.IntegerIndexParams(lookup=False, enable_hnsw=False))
-_SEARCH = edge.SearchParams(hnsw_ef=128, acorn=edge.AcornSearchParams(enable=True))
+_PLAIN = edge.SearchParams(hnsw_ef=128)
+# A filter cuts the HNSW graph into islands. ACORN steps over the points that it excludes.
+_FILTERED = edge.SearchParams(hnsw_ef=128, acorn=edge.AcornSearchParams(enable=True))
 _open: "weakref.WeakSet[EdgeCollection]" = weakref.WeakSet()
 
 
@@ -125,13 +127,15 @@ class EdgeCollection:
         self._dirty = True
 
     def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored:
-        request = edge.SearchRequest(_nearest(query), limit, None, _filter(narrowing), _SEARCH)
+        params = _search_params(narrowing)
+        request = edge.SearchRequest(_nearest(query), limit, None, _filter(narrowing), params)
         with self._guarded():
             self._index(narrowing.fields())
             return [(point.id, point.score) for point in self._shard.search(request)]
 
     def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
-        crowd = edge.Prefetch(CROWD, _nearest(query), None, _SEARCH, _filter(narrowing), floor)
+        params = _search_params(narrowing)
+        crowd = edge.Prefetch(CROWD, _nearest(query), None, params, _filter(narrowing), floor)
         order = edge.OrderBy("last_used_at", edge.Direction.Desc)
         with self._guarded():
             self._index({"last_used_at", *narrowing.fields()})
@@ -270,6 +274,10 @@ def _nearest(query: Vector | Sparse) -> edge.Query:
     if isinstance(query, Sparse):
         return edge.Query.Nearest(edge.SparseVector(*query), SPARSE)
     return edge.Query.Nearest(query.tolist(), DENSE)
+
+
+def _search_params(narrowing: Narrowing) -> edge.SearchParams:
+    return _PLAIN if len(narrowing.fields()) == 1 else _FILTERED
 
 
 @lru_cache(maxsize=4)

@@ -109,7 +109,7 @@ class Index:
         raise IndexUnavailableError(f"the index does not stay in place: {cause}")
 
     def sync(self, progress: Progress = silent) -> None:
-        """Catch up, retry what the model refused, and wait for HNSW where it is due."""
+        """Catch up, and retry what the model refused."""
 
         def retry(collections: dict[Kind, Collection]) -> None:
             for kind, collection in collections.items():
@@ -117,6 +117,9 @@ class Index:
                     self.projector.audit(kind, collection)
 
         self.searching(KINDS, retry, progress)
+
+    def optimise(self, progress: Progress = silent) -> None:
+        """Wait for HNSW where it is due."""
         self._adopt()
         for kind in self._due():
             progress(f"optimising {kind}", 0, 0)

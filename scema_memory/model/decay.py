@@ -9,10 +9,10 @@ DAY = 86_400
 
 
 def decayed(
-    confidence: ArrayLike, last_used_at: ArrayLike, now: float, exponent: ArrayLike
+    confidence: ArrayLike, last_used_at: ArrayLike, now: ArrayLike, exponent: ArrayLike
 ) -> NDArray[Any]:
     """confidence * max(1, days since last use) ** -exponent, for one memory or an array of them."""
-    days = np.maximum(1.0, (now - np.asarray(last_used_at, dtype=float)) / DAY)
+    days = np.maximum(1.0, np.subtract(now, last_used_at, dtype=float) / DAY)
     return np.asarray(confidence * days ** -np.asarray(exponent, dtype=float))
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, time
 from functools import cache
 from hashlib import blake2b
 from numbers import Real
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo
 
@@ -42,7 +42,7 @@ def seconds(when: object) -> float:
         when = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     if isinstance(when, bool) or not isinstance(when, Real):
         raise ValueError(f"{reprlib.repr(when)} is not Unix seconds, a datetime or ISO 8601")
-    if not (when < MAX_SECONDS and -when < MAX_SECONDS / 2):
+    if not -MAX_SECONDS / 2 < cast(float, when) < MAX_SECONDS:
         raise ValueError(f"{reprlib.repr(when)} is not a time in Unix seconds (milliseconds?)")
     return float(when)
 

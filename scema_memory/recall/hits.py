@@ -5,6 +5,7 @@ from typing import Literal
 
 from scema_memory.model.records import Edge, MemoryRecord
 from scema_memory.model.values import Kind
+from scema_memory.text.passages import passages
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,11 +32,19 @@ class Hit:
     confidence: float
     explanation: dict[str, float]
     record: MemoryRecord
+    passage: str | None = None
+    """Of a long text, the part that matched best."""
     related: list[Related] = field(default_factory=list)
 
 
 def hit(
-    record: MemoryRecord, confidence: float, relevance: float, explanation: dict[str, float]
+    record: MemoryRecord,
+    confidence: float,
+    relevance: float,
+    explanation: dict[str, float],
+    passage: int | None = None,
 ) -> Hit:
     shown, score = (record.id, record.kind, record.text, record.standing), sum(explanation.values())
-    return Hit(*shown, float(score), relevance, confidence, explanation, record)
+    parts = passages(shown[2]) if passage is not None else ()
+    best = parts[min(passage or 0, len(parts) - 1)] if len(parts) > 1 else None
+    return Hit(*shown, float(score), relevance, confidence, explanation, record, best)

@@ -3,7 +3,6 @@
 import math
 import re
 from bisect import bisect_right
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -65,7 +64,7 @@ def understand(
             catalog.names(namespace, phrases),
         )
     )
-    named = [(name, key) for name, key in named if distinct_terms(name) - STOP_TERMS]
+    named = [(name, key) for name, key in named if not STOP_TERMS.issuperset(distinct_terms(name))]
     total = counts.get(EVERY_MEMORY, 0)
     rarity = {
         term: math.log1p((total - counts.get(term, 0) + 0.5) / (counts.get(term, 0) + 0.5))
@@ -110,25 +109,20 @@ def _keywords(
 
 
 def _embedded(text: str, rarity: dict[int, float], embedder: Embedder) -> Query:
-    """A word's tokens share its rarity. Those of stop words and punctuation take no part."""
+    """A word's tokens share its rarity. Those of stop words take no part."""
     size = 8 * token_width(embedder.dimension)
     vectors, weighted, unknown = [], [], 0
     for passage in passages(text):
-        vector, tokens, starts = embedder.embed_query(passage)
-        vectors.append(vector)
-        unknown += starts.count(-1)
+        encoding = embedder.embed_query(passage)
+        vectors.append(encoding.vector)
+        unknown += encoding.unknown
         words = list(_WORD.finditer(passage))
         bounds = [word.start() for word in words]
-        owners = {
-            number: bisect_right(bounds, start) - 1
-            for number, start in enumerate(starts)
-            if start >= 0 and passage[start].isalnum()
-        }
-        shares = Counter(owners.values())
-        for number, owner in owners.items():
+        owners = [bisect_right(bounds, start) - 1 for start in encoding.starts]
+        for number, owner in enumerate(owners):
             if found := [rarity[t] for t in word_terms(words[owner][0]) if t in rarity]:
-                token = tokens[number * size : (number + 1) * size]
-                weighted.append((sum(found) / len(found) / shares[owner], token))
+                token = encoding.tokens[number * size : (number + 1) * size]
+                weighted.append((sum(found) / len(found) / owners.count(owner), token))
     query = Query(vectors[0] if len(vectors) == 1 else unit(np.sum(vectors, axis=0)))
     query.unread = unknown / (unknown + len(weighted) or 1) if embedder.name else 1.0
     if weighted := sorted(weighted, reverse=True)[:_MOST_TOKENS]:

@@ -21,6 +21,7 @@ from scema_memory.model.values import KINDS, Kind
 from scema_memory.recall.cards import FACTS, Card
 from scema_memory.recall.query import Query
 from scema_memory.recall.weights import REACH, Weights
+from scema_memory.text.passages import MAX_PASSAGES
 
 Array = NDArray[Any]
 
@@ -28,7 +29,7 @@ _SENTENCES, _PARAGRAPH = 160, 240  # in bytes: where `filler` ends and `length` 
 _LARGE = 2000  # memories; where `lenience` ends
 _LEAST_CONFIDENCE = 1e-4  # bounds the decay term, so that confidence 0 is not minus infinity
 _SAME_STATEMENT = 0.8  # the cosine from which two memories interfere
-_LEADERS = 8  # only memories near the top can displace a lookalike
+_LEADERS, _NEAR_TOP = 8, 2.0  # interference is reckoned for the best few, and those within 2 nats
 _OFFSETS = np.array([[offset] for offset in REACH])
 _WORTH = np.array([[worth] for worth in REACH.values()], np.float32)
 
@@ -41,7 +42,7 @@ class Ranking:
     relevance: Array
     parts: list[str]
     table: Array
-    """The rows: what is left of a confidence of 1, the relevance, then each part."""
+    """The rows: what is left of a confidence of 1, the relevance, the passage, then each part."""
     order: Array
 
 
@@ -53,10 +54,12 @@ def rank(
     baseline: Baseline,
     weights: Weights,
 ) -> Ranking:
-    packed, packed_vectors, *words = zip(*map(cards.__getitem__, sorted(cards)), strict=True)
+    packed, dense, tokens, terms, counts, *_ = zip(
+        *map(cards.__getitem__, sorted(cards)), strict=True
+    )
     facts = np.frombuffer(b"".join(packed), FACTS)
-    vectors = np.frombuffer(b"".join(packed_vectors), np.float32).reshape(len(cards), -1)
-    evidence, sizes = _evidence(query, vectors, *words[:3], baseline, weights)
+    vectors = np.frombuffer(b"".join(dense), np.float32).reshape(len(cards), -1)
+    evidence, sizes = _evidence(query, vectors, tokens, terms, counts, baseline, weights)
     keep = _best_passages(facts, evidence, filters)
     if len(keep) < len(cards):
         facts, vectors, evidence = facts[keep], vectors[keep], evidence[:, keep]
@@ -77,12 +80,14 @@ def rank(
     strength = np.log(np.maximum(facts["confidence"] * fade, _LEAST_CONFIDENCE))
     parts["decay"] = weights.decay * strength
     score = match + parts["decay"]
-    parts["interference"] = weights.interference * _outshone(vectors, score, strength, baseline)
+    parts["interference"] = weights.interference * _outshone(
+        vectors, match, score, strength, baseline
+    )
     score += parts["interference"]
     midpoint = weights.midpoint - weights.lenience * max(0, math.log(_LARGE / (query.corpus or 1)))
     relevance = 1 / (1 + np.exp(np.minimum((midpoint - match) / weights.spread, 50)))
     order = np.lexsort((slots, facts["last_used_at"], score.round(5)))[::-1]
-    table = np.array([fade, relevance, *parts.values()])
+    table = np.array([fade, relevance, facts["id"] % MAX_PASSAGES, *parts.values()])
     return Ranking(slots, relevance, list(parts), table, order)
 
 
@@ -182,11 +187,16 @@ def _named(query: Query, facts: Array, weights: Weights) -> dict[str, Array]:
     return parts
 
 
-def _outshone(vectors: Array, score: Array, strength: Array, baseline: Baseline) -> Array:
+def _outshone(
+    vectors: Array, match: Array, score: Array, strength: Array, baseline: Baseline
+) -> Array:
     """From 0 to -1: how far a memory trails a fresher or surer one that says nearly the same."""
-    leaders = (-score).argsort(kind="stable")[:_LEADERS]
-    behind = strength - strength[leaders, None]
-    if (behind < 0).any():  # not a matrix product, for which BLAS would wake its threads
-        cosine = np.vecdot(vectors[:, None], vectors[leaders]).T
-        behind *= cosine > baseline.text + _SAME_STATEMENT * (1 - baseline.text)
-    return np.asarray(np.maximum(behind.min(axis=0, initial=0), -1))
+    trailing = np.zeros(len(match))
+    if len(match) and strength.min() < strength.max():
+        leaders = (-score).argsort(kind="stable")[:_LEADERS]
+        near = (match > match[leaders].min() - _NEAR_TOP).nonzero()[0]
+        # Not a matrix product, for which BLAS would wake its threads.
+        cosine = np.vecdot(vectors[near, None], vectors[leaders])
+        alike = cosine > baseline.text + _SAME_STATEMENT * (1 - baseline.text)
+        trailing[near] = ((strength[near, None] - strength[leaders]) * alike).min(axis=1, initial=0)
+    return np.maximum(trailing, -1)

@@ -1,6 +1,7 @@
 """Recall with a query: understand, gather, rank, and go deeper until k pass the filters."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import Row
@@ -77,9 +78,8 @@ class Searcher:
                 ranking = rank(
                     query, candidates.cards, filters, decay, index.embedder.baseline, self.weights
                 )
-                hits = ledger.reread(
-                    lambda c: _admitted(c, ranking, past, namespace, filters, count)
-                )  # noqa: B023
+                passing = partial(_admitted, ranking, past, namespace, filters, count)
+                hits = ledger.reread(passing)
                 more = more and _promising(candidates, ranking, filters)
             if ledger.era != era:  # slots have other meanings now
                 raise FileNotFoundError(ledger.path)
@@ -98,12 +98,12 @@ def _promising(candidates: Candidates, ranking: Ranking, filters: Filters) -> bo
 
 
 def _admitted(
-    catalog: Catalog,
     ranking: Ranking,
     past: dict[int, Row],
     namespace: str,
     filters: Filters,
     count: int,
+    catalog: Catalog,
 ) -> list[Hit]:
     """The best `count` whose records pass: the catalog has the last word, not the index."""
     hits: list[Hit] = []
@@ -113,10 +113,10 @@ def _admitted(
         slots = ranking.slots[batch].tolist()
         records = catalog.records_at(namespace, slots, filters.as_of)
         columns = (ranking.table[:, batch].T + 0.0).tolist()  # the sum makes -0.0 plain 0.0
-        for slot, (fade, relevance, *parts) in zip(slots, columns, strict=True):
+        for slot, (fade, relevance, passage, *parts) in zip(slots, columns, strict=True):
             record = past[slot].memory.record if slot in past else records.get(slot)
             if record and filters.admits(record, confidence := record.confidence * fade):
                 explanation = dict(zip(ranking.parts, parts, strict=True))
                 record = catalog.resolved(record, filters.as_of)
-                hits.append(hit(record, confidence, relevance, explanation))
+                hits.append(hit(record, confidence, relevance, explanation, int(passage)))
     return hits[:count]

@@ -395,11 +395,16 @@ class MemoryStore:
         """Those that this handle can reach."""
         return [self._namespace] if self._parent else self._core.ledger.read(Catalog.namespaces)
 
-    def sync(self, *, progress: Progress = silent) -> None:
-        """Load the model and catch the index up now, not at the next recall."""
+    def sync(self, *, optimise: bool = True, progress: Progress = silent) -> None:
+        """Load the model and catch the index up now, not at the next recall.
+
+        In a large store it also waits for HNSW to be built, unless `optimise` is False.
+        """
         keeper = self._core.kept()
         keeper.index.embedder.load()
         keeper.index.sync(progress)
+        if optimise:
+            keeper.index.optimise(progress)
         keeper.start()
 
     def stats(self) -> health.Stats:

@@ -45,7 +45,18 @@ _RELATIVE = re.compile(
 _BETWEEN = re.compile(r"\b(?:between|from) (.{1,20}?) (?:and|to|until) (.{1,24})")
 _AGO = re.compile(rf"\b{_COUNT} {_UNIT} ago\b")
 _LATEST = re.compile(rf"\b(?:last|past) {_COUNT} {_UNIT}\b")
-_ANY_HINT = re.compile(rf"\d|day|night|this|last|past|ago|{'|'.join(m[:3] for m in _MONTHS)}")
+_HINTS = {
+    *_MONTH_NUMBER,
+    *_WEEKDAYS,
+    "today",
+    "tonight",
+    "yesterday",
+    "this",
+    "last",
+    "past",
+    "ago",
+}
+_WORD = re.compile(r"[a-z]+|\d")
 
 
 class Period(NamedTuple):
@@ -55,7 +66,7 @@ class Period(NamedTuple):
 
 def named_period(query: str, now: float) -> Period | None:
     query = query.lower()
-    if not _ANY_HINT.search(query):
+    if not any(word in _HINTS or word.isdigit() for word in _WORD.findall(query)):
         return None
     today = datetime.fromtimestamp(now, UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     if (ends := _BETWEEN.search(query)) and (last := _calendar_date(f"in {ends[2]}", today)):

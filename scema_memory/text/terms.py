@@ -7,7 +7,7 @@ gives its characters and their pairs.
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, pairwise
 
 import regex
@@ -46,8 +46,8 @@ def _ordinary(word: str) -> bool:
 
 
 def _analyse(word: str) -> tuple[int, ...]:
-    if _ordinary(word):
-        return (_stem(word),)
+    if _ordinary(bare := word.rstrip("?!.,")):
+        return (_stem(bare),)
     found: list[int] = []
     for piece in _PIECE.finditer(plain(word)):
         if run := piece[1]:
@@ -65,8 +65,11 @@ def _analyse(word: str) -> tuple[int, ...]:
 class _Memo(dict[str, tuple[int, ...]]):
     """Words recur, and a plain lookup is several times faster than a call to `lru_cache`."""
 
+    def __init__(self, analyse: Callable[[str], tuple[int, ...]]) -> None:
+        self._analyse = analyse
+
     def __missing__(self, word: str) -> tuple[int, ...]:
-        found = _analyse(word)
+        found = self._analyse(word)
         if len(self) >= 1 << 17:
             self.clear()
         if len(word) <= 64:  # text without spaces would otherwise be kept whole
@@ -74,7 +77,7 @@ class _Memo(dict[str, tuple[int, ...]]):
         return found
 
 
-word_terms = _Memo().__getitem__
+word_terms = _Memo(_analyse).__getitem__
 """The terms of one run of text between spaces."""
 
 
@@ -90,17 +93,18 @@ def distinct_terms(*texts: str) -> set[int]:
     return set(_terms(texts))
 
 
-def literal_terms(word: str) -> list[int]:
+def _literal(word: str) -> tuple[int, ...]:
     """The terms that a model blurs or has never seen: whole identifiers and other scripts."""
-    if _ordinary(word.rstrip("?.,")):
-        return []
     found: list[int] = []
     for piece in _PIECE.finditer(plain(word)):
         if piece[1]:
             found += _analyse(piece[0])
         elif _IDENTIFIER.search(piece[0]):
             found.append(_analyse(piece[0])[0])
-    return found
+    return tuple(found)
+
+
+literal_terms = _Memo(_literal).__getitem__
 
 
 _YOU, _WE = distinct_terms("you your"), distinct_terms("I me my we our")

@@ -1,0 +1,1 @@
+"""The `scema-memory` command."""

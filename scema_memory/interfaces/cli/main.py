@@ -1,0 +1,220 @@
+"""Runs one verb. Results go to stdout; progress and errors go to stderr."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from scema_memory.errors import InvalidInputError, ScemaError, validating
+from scema_memory.interfaces.cli.arguments import parser
+from scema_memory.interfaces.cli.progress import reporting
+from scema_memory.model.values import DEFAULT_NAMESPACE, MAX_TEXT
+from scema_memory.store.memory_store import MemoryStore
+from scema_memory.text.escapes import inert
+
+_LONG_BACKLOG = 500  # lines; indexing them takes long enough to deserve a bar
+_PRINTED = object()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    logging.basicConfig(format="scema-memory: %(message)s")
+    # In an ASCII locale, UTF-8 arguments arrive as escaped bytes.
+    words = [_utf8(word) for word in (sys.argv[1:] if argv is None else argv)]
+    try:
+        return _run(**vars(parser().parse_args(words)))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (ScemaError, OSError) as error:
+        print(f"scema-memory: {inert(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, InvalidInputError) else 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _utf8(word: str) -> str:
+    return word.encode(errors="surrogateescape").decode(errors="surrogateescape")
+
+
+def _default_root() -> Path:
+    if named := os.environ.get("SCEMA_ROOT"):
+        return Path(named)
+    if (local := Path(".scema")).is_dir():
+        return local
+    from platformdirs import user_data_path
+
+    return user_data_path("scema-memory")
+
+
+def _run(
+    verb: str,
+    root: str | None = None,
+    namespace: str | None = None,
+    json: bool = False,
+    explain: bool = False,
+    **arguments: Any,
+) -> int:
+    if verb == "demo":
+        from scema_memory.interfaces.cli.demo import demo
+
+        demo(as_json=json, **arguments)
+        return 0
+    if verb in ("export", "token"):
+        arguments["named"] = namespace is not None
+    store = MemoryStore(root or _default_root(), namespace=namespace)
+    try:
+        call = _SPECIAL.get(verb) or getattr(MemoryStore, verb.replace("-", "_"))
+        result = call(store, **arguments)
+        if result is not _PRINTED:
+            _show(result, json, explain)
+        return 1 if verb == "verify" and not result.ok else 0
+    finally:
+        store.close(leave_upkeep=verb in ("recall", "context"))
+
+
+def _show(result: object, as_json: bool, explain: bool) -> None:
+    if not as_json:
+        from scema_memory.interfaces.cli.render import show
+
+        show(result, explain=explain)
+    elif isinstance(result, Iterator):
+        _write((b"," * bool(n) + to_json(item) for n, item in enumerate(result)), b"[", b"]")
+    else:
+        _write([to_json(result)])
+
+
+def _write(parts: Iterable[bytes], opening: bytes = b"", closing: bytes = b"") -> None:
+    """One line of JSON, in UTF-8 whatever the locale."""
+    out = sys.stdout.buffer
+    out.write(opening)
+    out.writelines(inert(part.decode()).encode() for part in parts)
+    out.write(closing + b"\n")
+    out.flush()
+
+
+def _remember(store: MemoryStore, text: str, **details: Any) -> object:
+    if text == "-":
+        with validating("standard input"):
+            data = sys.stdin.buffer.read(MAX_TEXT + 8)
+            text = data.decode("utf-8-sig", "strict" if len(data) <= MAX_TEXT else "replace")
+        text = text.rstrip("\r\n") if len(data) <= MAX_TEXT else text
+    return store.remember(text, **details)
+
+
+def _recall(
+    store: MemoryStore, query: str | None = None, vector: Any = None, **more: Any
+) -> object:
+    if query is not None and vector is not None:
+        raise InvalidInputError("give a query or --vector, not both")
+    asked = query if vector is None else vector
+    if asked is not None and (store.lag() or 0) > _LONG_BACKLOG:
+        with reporting() as progress:
+            store.sync(optimise=False, progress=progress)
+    return store.recall(asked, **more)
+
+
+def _import(store: MemoryStore, file: str) -> object:
+    with reporting() as progress:
+        written = store.import_file(sys.stdin.buffer if file == "-" else file, progress=progress)
+        if written.added and store.lag() == 0:
+            store.sync(progress=progress)
+    return written
+
+
+def _export(store: MemoryStore, named: bool) -> object:
+    for line in store.export(all_namespaces=not named and store.namespace == DEFAULT_NAMESPACE):
+        sys.stdout.buffer.write(inert(line[:-1].decode()).encode() + b"\n")
+    sys.stdout.flush()
+    return _PRINTED
+
+
+def _snapshot(store: MemoryStore, **kind: Any) -> object:
+    _write([store.snapshot(**kind)])
+    return _PRINTED
+
+
+def _restore(store: MemoryStore, file: str) -> object:
+    data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    return {"lines_appended": store.restore(data)}
+
+
+def _confirm(what: str, yes: bool) -> None:
+    if not yes:
+        print(f"Erase {inert(what)} for good? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise InvalidInputError("nothing was erased; answer y, or pass --yes")
+
+
+def _erase(store: MemoryStore, id: str, yes: bool = False) -> object:
+    _confirm(f"the memory {id!r} and its history", yes)
+    return store.erase(id)
+
+
+def _erase_namespace(store: MemoryStore, name: str, yes: bool = False) -> object:
+    _confirm(f"everything in the namespace {name!r}", yes)
+    return store.erase_namespace(name)
+
+
+def _sync(store: MemoryStore) -> object:
+    with reporting() as progress:
+        store.sync(progress=progress)
+    return store.stats()
+
+
+def _verify(store: MemoryStore) -> object:
+    with reporting() as progress:
+        return store.verify(progress=progress)
+
+
+def _rebuild(store: MemoryStore, **how: Any) -> object:
+    with reporting() as progress:
+        report = store.rebuild(progress=progress, **how)
+        if not report.dry_run and any(report.points.values()):
+            store.sync(progress=progress)
+    return report
+
+
+def _mcp(store: MemoryStore, read_only: bool = False) -> object:
+    from scema_memory.interfaces.mcp import serve_stdio
+
+    serve_stdio(store, read_only=read_only)
+    return _PRINTED
+
+
+def _serve(store: MemoryStore, **where: Any) -> object:
+    from scema_memory.interfaces.http.serve import serve
+
+    serve(store, **where)
+    return _PRINTED
+
+
+def _token(store: MemoryStore, named: bool, read_only: bool = False) -> object:
+    from scema_memory.interfaces.http.tokens import Grant, issue
+
+    if not (secret := os.environ.get("SCEMA_TOKEN")):
+        raise InvalidInputError("set SCEMA_TOKEN to the service's token; others derive from it")
+    return issue(secret, Grant(store.namespace if named else None, read_only))
+
+
+_SPECIAL: dict[str, Callable[..., Any]] = {
+    "remember": _remember,
+    "recall": _recall,
+    "import": _import,
+    "export": _export,
+    "snapshot": _snapshot,
+    "restore": _restore,
+    "erase": _erase,
+    "erase-namespace": _erase_namespace,
+    "sync": _sync,
+    "verify": _verify,
+    "rebuild": _rebuild,
+    "mcp": _mcp,
+    "serve": _serve,
+    "token": _token,
+}
+"""The verbs that need more than a call to the method of the same name."""

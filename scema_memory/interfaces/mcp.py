@@ -1,0 +1,103 @@
+"""The agent's tools over MCP. On the SDK's low-level server, which drops no argument."""
+
+import json
+import logging
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import anyio
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from scema_memory.errors import InvalidInputError, ScemaError
+from scema_memory.store.memory_store import MemoryStore
+from scema_memory.tools import TOOLS, Tool
+
+logger = logging.getLogger("scema_memory")
+
+_INSTRUCTIONS = (
+    "Long-term memory. Recall before you act. Afterwards remember what happened, reinforce the "
+    "procedure that you followed, and record the options that you declined."
+)
+
+
+class Access(NamedTuple):
+    """What the operator allows a caller."""
+
+    store: MemoryStore
+    read_only: bool
+
+    def tools(self) -> dict[str, Tool]:
+        return {name: tool for name, tool in TOOLS.items() if not (tool.writes and self.read_only)}
+
+
+def server(access_for: Callable[[Any], Access]) -> Server[Any]:
+    """`access_for` is given the HTTP request, or None over stdio."""
+
+    async def list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
+        tools = access_for(context.request).tools().values()
+        return types.ListToolsResult(tools=[_described(tool) for tool in tools])
+
+    async def call_tool(
+        context: ServerRequestContext[Any], call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        access = access_for(context.request)
+        try:
+            if not (tool := access.tools().get(call.name)):
+                raise InvalidInputError(f"no such tool; there are {', '.join(access.tools())}")
+            answer = await anyio.to_thread.run_sync(tool, access.store, call.arguments or {})
+        except ScemaError as error:
+            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        text = types.TextContent(text=json.dumps(answer, ensure_ascii=False))
+        return types.CallToolResult(content=[text], structured_content=answer)
+
+    return Server(
+        "scema-memory", instructions=_INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+    )
+
+
+def _described(tool: Tool) -> types.Tool:
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.parameters,
+        output_schema={"type": "object", "required": list(tool.answers)},
+        annotations=types.ToolAnnotations(
+            read_only_hint=not tool.writes,
+            destructive_hint=tool.name == "forget" if tool.writes else None,
+            open_world_hint=False,
+        ),
+    )
+
+
+def warm(store: MemoryStore, delay: float = 0.0) -> threading.Timer:
+    """Load the model and catch the index up in the background."""
+
+    def sync() -> None:
+        try:
+            store.sync(optimise=False)
+        except ScemaError as error:
+            logger.warning("recall is not ready: %s", error)
+
+    timer = threading.Timer(delay, sync)
+    timer.daemon = True
+    timer.start()
+    return timer
+
+
+def serve_stdio(store: MemoryStore, *, read_only: bool) -> None:
+    access = Access(store.scoped(store.namespace), read_only)
+    mcp = server(lambda _: access)
+
+    async def run() -> None:
+        async with stdio_server() as (
+            reading,
+            writing,
+        ):  # from here on, stray output goes to stderr
+            warming = warm(store, delay=0.2)  # loading holds the GIL: the handshake goes first
+            await mcp.run(reading, writing, mcp.create_initialization_options())
+            warming.cancel()
+
+    anyio.run(run)

@@ -1,0 +1,117 @@
+"""Every verb of the library on a store of a given size. The store is kept for interfaces.py."""
+
+import argparse
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from statistics import mean, median
+from unittest.mock import patch
+
+import qdrant_edge
+from labelled import table
+from synthetic import NOW, SPAN, Corpus
+from timing import bulk, each, heap, typical
+
+from scema_memory import MemoryStore
+from scema_memory.index import edge
+
+FILTERS = {
+    "recall": {},
+    "recall, tag (10% match)": {"tags": ["tenth3"]},
+    "recall, source (2%)": {"source": "agent7"},
+    "recall, metadata range (5%)": {"where": {"priority": {"$gte": 95}}},
+    "recall, since (4%)": {"since": NOW - SPAN // 25},
+    "recall, as_of (50%)": {"as_of": NOW - SPAN // 2},
+}
+Row = Callable[..., None]
+
+
+def recalls(row: Row, handles: list[MemoryStore], questions: list[str]) -> None:
+    """No question is asked twice while timed, so none finds its candidates in memory already."""
+    for number, (name, filters) in enumerate(FILTERS.items()):
+
+        def ask(n: int, filters: dict = filters) -> set[str]:
+            hits = handles[n % len(handles)].recall(questions[n], now=NOW, **filters)
+            return {hit.id for hit in hits}
+
+        asked = range(300 * number, 300 * number + 300)
+        took = typical(ask, asked)
+        found = [ask(n) for n in asked[:100]]
+        with patch.object(edge, "_search_params", lambda _: qdrant_edge.SearchParams(exact=True)):
+            exact = [ask(n) for n in asked[:100]]
+        same = mean(len(a & b) / len(b) for a, b in zip(found, exact, strict=True) if b)
+        row(name, f"{took}, {same:.1%} of exact")
+    store = handles[0]
+    row("context", typical(lambda q: store.context(q, max_tokens=1000), questions[1800:2000]))
+    row("listing", typical(lambda _: store.recall(), range(100)))
+    row("stats", typical(lambda _: store.stats(), range(5)))
+    row("heap while recalling", f"{heap()} MB")
+
+
+def writes(row: Row, store: MemoryStore, texts: list[str]) -> None:
+    with open(store.root / "probe", "wb", buffering=0) as file:
+        row("a bare append and sync", typical(lambda _: (file.write(b"x"), os.fsync(file)), texts))
+    (store.root / "probe").unlink()
+    embedder = store._core.embedder
+    row("embedding one memory", typical(lambda text: embedder.embed([text]), texts))
+    ids: list[str] = []
+    row("remember, searchable", typical(lambda text: ids.append(store.remember(text).id), texts))
+    procedure, belief = store.learn("restart", ["stop", "start"]), store.believe("it is up")
+    row("reinforce", typical(lambda _: store.reinforce(procedure.id, True), texts))
+    row("support", typical(lambda _: store.support(belief.id), texts))
+    row("get", typical(store.get, ids))
+    row("history", typical(store.history, ids))
+    row("update", typical(lambda id: store.update(id, tags=["seen"]), ids))
+    row("relate", typical(lambda id: store.relate(id, belief.id, "about"), ids))
+    row("set_ttl", typical(lambda id: store.set_ttl(id, 3600), ids))
+    row("decline", typical(lambda id: store.decline(id, "h", "no", projected=1, reason="r"), ids))
+    row("resolve", typical(lambda id: store.resolve(id, "h", 0.5), ids))
+    row("calibration", typical(lambda _: store.calibration(), range(10)))
+    row("forget", typical(store.forget, ids))
+
+
+def grow(row: Row, store: MemoryStore, corpus: Corpus, count: int) -> None:
+    """One write at a time with a recall now and then, while the index looks after itself."""
+    times: list[float] = []
+    for n, memory in enumerate(corpus.rows(count, seed=int(time.time()))):
+        times += each(store.remember, [memory["text"]])
+        if n % 20 == 0:
+            times += each(store.recall, [corpus.questions[n // 20 % 2000]])
+    row(f"{count:,} more, one at a time", f"{median(times):.2f} ms, slowest {max(times):.0f} ms")
+    row("recall after those", typical(store.recall, corpus.questions[2000:]))
+
+
+def main(data: Path, root: Path, size: int, namespaces: int, more: int) -> None:
+    corpus, row = Corpus(data), table(["Work", f"{size:,} memories"])
+    file = None if root.exists() else corpus.prepare(root, size, namespaces)
+    with MemoryStore(root) as store:
+        if file:
+            with bulk(row, "import, vectors cached", size):
+                store.import_file(file)
+            file.unlink()
+            with bulk(row, "rebuild, until searchable", size):
+                store.rebuild()
+            with bulk(row, "building HNSW after it", size):
+                store.sync()
+            with bulk(row, "export", size):
+                deque(store.export(all_namespaces=True), maxlen=0)
+            with bulk(row, "verify", size):
+                assert store.verify().ok
+        store.sync()
+        handles = [store.scoped(name) for name in store.namespaces()]
+        recalls(row, handles, corpus.questions)
+        writes(row, handles[0], [m["text"] for m in corpus.rows(200, seed=int(time.time()))])
+        if more:
+            grow(row, handles[0], corpus, more)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("root", type=Path, help="made if it does not exist")
+    parser.add_argument("size", type=int)
+    parser.add_argument("--namespaces", type=int, default=1)
+    parser.add_argument("--grow", dest="more", type=int, default=0)
+    main(**vars(parser.parse_args()))
