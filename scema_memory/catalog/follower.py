@@ -13,6 +13,7 @@ from scema_memory.catalog import schema
 from scema_memory.catalog.database import AMONG, many
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import Head, Row
+from scema_memory.heap import uncollected
 from scema_memory.log.disk import Stamp
 from scema_memory.log.file import LogFile, RawLine, parse
 from scema_memory.model import keys
@@ -25,7 +26,7 @@ from scema_memory.text.passages import passages
 from scema_memory.text.terms import distinct_terms
 
 # One transaction's worth: large enough to merge most term counts, small enough for the heap.
-_CHUNK_LINES, _CHUNK_BYTES = 8192, 8 << 20
+_CHUNK_LINES, _CHUNK_BYTES = 4096, 8 << 20
 
 
 def follow(catalog: Catalog, log: LogFile, stamp: Stamp, progress: Progress = silent) -> None:
@@ -33,11 +34,10 @@ def follow(catalog: Catalog, log: LogFile, stamp: Stamp, progress: Progress = si
     head, size = catalog.heads()[log.kind], stamp[1]
     source = log.read(head.position, size)
     while head.stamp != str(stamp):
-        chunk = list(_take(source))
-        finished = not chunk or chunk[-1].end.offset >= size
-        with catalog.transaction("IMMEDIATE") as sql:
-            head = _Fold(sql, log.kind, head).run(chunk, str(stamp) if finished else "")
-        progress(f"reading the {log.kind} log", head.position.offset, size)
+        with uncollected(), catalog.transaction("IMMEDIATE") as sql:
+            head = _Fold(sql, log.kind, head).run(list(_take(source)), stamp)
+        if size:
+            progress(f"reading the {log.kind} log", head.position.offset, size)
 
 
 def _take(source: Iterator[RawLine]) -> Iterator[RawLine]:
@@ -68,7 +68,8 @@ class _Fold:
         self.lines: list[tuple[object, ...]] = []
         self.seq, self.last = head.seq, head.last
 
-    def run(self, chunk: list[RawLine], stamp: str) -> Head:
+    def run(self, chunk: list[RawLine], goal: Stamp) -> Head:
+        stamp = str(goal) if not chunk or chunk[-1].end.offset >= goal[1] else ""
         first = schema.line_key(self.kind, 0)
         self.sql.execute(  # a torn last line is judged afresh: it may have been finished since
             "DELETE FROM corrupt WHERE line = ?", (first + self.head.position.number + 1,)

@@ -4,7 +4,6 @@ Each text has a run of its own. That is faster than batching, and an int8 vector
 depend on its batch mates, so that a rebuild would not reproduce it.
 """
 
-import ctypes
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ import numpy as np
 
 from scema_memory.embedding.embedder import Baseline, Embedder, Encoding, sign_bits, unit
 from scema_memory.errors import ModelUnavailableError
+from scema_memory.heap import keep_forever
 from scema_memory.model.values import digest
 from scema_memory.settings import DEFAULT_MODEL
 
@@ -77,8 +77,7 @@ def _session(threads: int, process: int) -> Any:
         options.enable_mem_pattern = False  # every text has another shape
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-    # Never freed: in a forked child, that would wait for threads that do not exist.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+    keep_forever(session)  # freeing it waits for its threads, which a forked child lacks
     return session
 
 

@@ -4,7 +4,6 @@ After a kill a shard is not a prefix of its operations, so the mark is saved onl
 and projecting resumes from there.
 """
 
-import ctypes
 import errno
 import shutil
 import weakref
@@ -18,6 +17,7 @@ import qdrant_edge as edge
 
 from scema_memory.embedding.embedder import Vector
 from scema_memory.errors import DamageError, ScemaError
+from scema_memory.heap import give_back, keep_forever
 from scema_memory.index.engine import (
     CROWD,
     DENSE,
@@ -212,6 +212,7 @@ class EdgeCollection:
         with self._guarded():
             self._shard.close()  # flushes
             self._shard = None
+            give_back()
             disk.make_private(self._claim.folder)
             self._save(seal=seal(self._claim.folder))
 
@@ -220,6 +221,7 @@ class EdgeCollection:
         if shard:  # closing would flush, into a folder that may be gone or full
             with suppress(BaseException):
                 shard.close()
+            give_back()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -244,7 +246,7 @@ class EdgeCollection:
 def abandon_shards() -> None:
     """For a forked child. The shards are its parent's, and dropping one would flush it."""
     for collection in _open:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(collection._shard))
+        keep_forever(collection._shard)
         collection._shard = None
 
 

@@ -1,5 +1,7 @@
 """A memory as Qdrant points, one a passage. A point holds numbers only, never the user's text."""
 
+import struct
+from base64 import b64encode
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -34,6 +36,8 @@ class Passage(NamedTuple):
     """The text to embed, or the vector that the caller supplied."""
     sparse: Sparse
     payload: dict[str, Any]
+    key: int
+    """Of its entry in the vector cache."""
 
 
 class Point(NamedTuple):
@@ -41,6 +45,12 @@ class Point(NamedTuple):
     dense: Vector | None
     sparse: Sparse
     payload: dict[str, Any]
+
+
+TRAITS = struct.Struct("<9q")
+"""What only ranking needs: the cache key, session, size in bytes, whether it asks a question, how
+far it addresses its listener, and four name keys. They travel as one string, because Qdrant's
+bindings take a microsecond or more for each value."""
 
 
 def point_id(slot: int, passage: int = 0) -> int:
@@ -63,6 +73,8 @@ def passages_of(slot: int, memory: Memory, embedder: Embedder) -> list[Passage]:
     record = memory.record
     text, supplied = record.text, own_vector(memory, embedder)
     names = [name.key for name in keys.names(record)]
+    session = keys.key("session", record.session) if record.session else 0
+    size = len(text.encode())
     shared = {
         "namespace": namespace_key(record.namespace),
         "keys": keys.filter_keys(record) + [name for name in dict.fromkeys(names) if name],
@@ -70,9 +82,6 @@ def passages_of(slot: int, memory: Memory, embedder: Embedder) -> list[Passage]:
         "changed_at": memory.changed_at,
         "last_used_at": record.last_used_at,
         "confidence": record.confidence,
-        "names": names,
-        "session": keys.key("session", record.session) if record.session else 0,
-        "size": len(text.encode()),
     }
     if record.expires_at is not None:
         shared["expires_at"] = min(-int(-record.expires_at // 1), 1 << 62)
@@ -80,12 +89,11 @@ def passages_of(slot: int, memory: Memory, embedder: Embedder) -> list[Passage]:
     for number, passage in enumerate(passages(text)):
         content = supplied or passage
         counts = count_terms(passage, record.subject if number == 0 else "")
-        payload = shared | {
-            "vector": cache_key(record.namespace, content),
-            "asks": "?" in passage,
-            "addressing": addressing(counts) if record.session else 0,
-        }
-        found.append(Passage(point_id(slot, number), content, _bm25(counts), payload))
+        key = cache_key(record.namespace, content)
+        spoken = ("?" in passage, addressing(counts)) if session else (0, 0)
+        traits = TRAITS.pack(key, session, size, *spoken, *names)
+        payload = shared | {"traits": b64encode(traits).decode()}
+        found.append(Passage(point_id(slot, number), content, _bm25(counts), payload, key))
     return found
 
 
@@ -104,4 +112,5 @@ def stale_ids(row: Row, current: int) -> range:
 
 def _bm25(counts: Counter[int]) -> Sparse:
     damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * counts.total() / _MEAN_TERMS)
-    return Sparse(list(counts), [n * (_SATURATION + 1) / (n + damping) for n in counts.values()])
+    scale = _SATURATION + 1
+    return Sparse(list(counts), [n * scale / (n + damping) for n in counts.values()])

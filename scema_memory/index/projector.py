@@ -21,7 +21,7 @@ from scema_memory.progress import Progress, silent
 logger = logging.getLogger("scema_memory")
 
 # A step's worth: a kill loses at most this much embedding, and nobody waits long for a lock.
-_ROWS, _PASSAGES = 512, 1024
+_ROWS, _PASSAGES = 256, 512
 
 
 class Changes(NamedTuple):
@@ -47,10 +47,11 @@ class Projector:
         """Up to at least where the log stood when this began."""
         first = line_key(kind, 0)
         goal = self.ledger.read(Catalog.heads)[kind].last
-        while (line := self.step(kind, collection)) < goal:
-            progress(f"indexing {kind}", line - first, goal - first)
+        line = -1
+        while line < goal:
+            line = self.step(kind, collection)
+            progress(f"indexing {kind}", max(0, line - first), max(0, goal - first))
             goal = min(goal, self.ledger.heads[kind].last)  # an erasure shortens the log
-        progress(f"indexing {kind}", max(goal - first, 0), max(goal - first, 0))
 
     def step(self, kind: Kind, collection: Collection) -> int:
         """Project some of what is new. Returns the line reached."""
@@ -84,7 +85,7 @@ class Projector:
 
     def entries(self, passages: Sequence[Passage], era: int) -> dict[int, bytes]:
         """The passages' cache entries, made if need be. Those the model refuses are absent."""
-        wanted = {passage.payload["vector"]: passage.content for passage in passages}
+        wanted = {passage.key: passage.content for passage in passages}
         found = self.cache.get(wanted)
         texts, made = {}, {}
         for key, content in wanted.items():
@@ -101,7 +102,7 @@ class Projector:
 
     def complete(self, passages: Sequence[Passage], entries: dict[int, bytes]) -> list[Point]:
         dimension = self.embedder.dimension
-        return [points.completed(p, entries.get(p.payload["vector"]), dimension) for p in passages]
+        return [points.completed(p, entries.get(p.key), dimension) for p in passages]
 
     def _changes(self, catalog: Catalog, kind: Kind, mark: Mark) -> Changes:
         with catalog.transaction():
@@ -126,9 +127,7 @@ class Projector:
             if row.memory.lines > 1:
                 stale += points.stale_ids(row, len(current))
         entries = self.entries(passages, era)
-        refused = {
-            p.id >> points.PASSAGE_BITS for p in passages if p.payload["vector"] not in entries
-        }
+        refused = {p.id >> points.PASSAGE_BITS for p in passages if p.key not in entries}
         skipped = refused | set(mark.skipped).difference(row.slot for row in rows)
         mark = mark._replace(skipped=tuple(sorted(skipped)))
         collection.apply(self.complete(passages, entries), stale, mark)

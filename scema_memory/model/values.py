@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime, time
 from functools import cache
 from hashlib import blake2b
+from itertools import chain
 from numbers import Real
 from typing import Annotated, Any, Literal, cast, get_args
 
@@ -80,6 +81,8 @@ def check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
     """A private copy of a JSON object within the limits. The work is bounded whatever comes in."""
     if not metadata:
         return {}
+    if len(metadata) <= 32 and all(map(_small, chain(metadata, metadata.values()))):
+        return dict(metadata)  # the usual case, which cannot reach any limit
     too_large = f"over the limit of {MAX_METADATA:,} bytes"
     level: list[Any] = [metadata]
     room = MAX_METADATA
@@ -102,6 +105,12 @@ def check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
     if len(_encodable(text).encode()) > MAX_METADATA:
         raise ValueError(too_large)
     return dict(json.loads(text))
+
+
+def _small(value: object) -> bool:
+    if type(value) is str:
+        return len(value) <= 150 and value.isascii()
+    return value is None or (type(value) in (int, float, bool) and abs(cast(float, value)) < 1e18)
 
 
 def _check_new_metadata(metadata: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:

@@ -69,7 +69,7 @@ def gather(
                 take(collection.search(query.vector, focus, depth // 2), depth // 2)
 
     cards = draw(ids)
-    turns = {id >> PASSAGE_BITS for id in seeds if id in cards and cards[id].in_session}
+    turns = {id >> PASSAGE_BITS for id in seeds if id in cards and cards[id].session}
     around = {turn + offset << PASSAGE_BITS for turn in turns for offset in REACH}
     found.cards = cards | draw(around - ids.keys())
     return found

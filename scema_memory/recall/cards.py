@@ -2,6 +2,7 @@
 
 import struct
 from array import array
+from binascii import a2b_base64
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -11,25 +12,21 @@ import numpy as np
 from scema_memory.catalog.schema import KIND_SHIFT
 from scema_memory.index.engine import Collection
 from scema_memory.index.live import Index
-from scema_memory.index.points import PASSAGE_BITS, Passage, Point, point_id
+from scema_memory.index.points import PASSAGE_BITS, TRAITS, Passage, Point, point_id
 from scema_memory.model.values import KINDS, Kind
 
 _NEVER = 1 << 62
-_INTEGERS = (
-    "id",
-    "at",
-    "changed_at",
-    "last_used_at",
-    "expires_at",
-    "session",
-    "size",
-    "asks",
-    "addressing",
-)
+_TIMES = ("id", "at", "changed_at", "last_used_at", "expires_at")
+_TRAITS = ("key", "session", "size", "asks", "addressing")
 FACTS = np.dtype(
-    [*((name, "<i8") for name in _INTEGERS), ("names", "<i8", 4), ("confidence", "<f8")]
+    [
+        *((name, "<i8") for name in _TIMES),
+        ("confidence", "<f8"),
+        *((name, "<i8") for name in _TRAITS),
+        ("names", "<i8", 4),
+    ]
 )
-_pack = struct.Struct("<13qd").pack
+_pack = struct.Struct("<5qd").pack
 _MOST_BYTES = 48 << 20
 
 
@@ -39,25 +36,23 @@ class Card(NamedTuple):
     tokens: bytes
     terms: bytes
     term_weights: bytes
-    in_session: bool
+    session: int
     names: list[int]
 
 
-def card(point: Point | Passage, entry: bytes | None, dimension: int) -> Card:
-    id, _, (terms, weights), payload = point
-    facts = _pack(
-        *(id, payload["at"], payload["changed_at"], payload["last_used_at"]),
-        *(payload.get("expires_at", _NEVER), payload["session"], payload["size"], payload["asks"]),
-        payload["addressing"],
-        *payload["names"],
-        payload["confidence"],
-    )
+def _traits(point: Point | Passage) -> bytes:
+    return a2b_base64(point.payload["traits"])
+
+
+def _card(point: Point | Passage, traits: bytes, entry: bytes | None, dimension: int) -> Card:
+    payload, (terms, weights) = point.payload, point.sparse
+    times = payload["at"], payload["changed_at"], payload["last_used_at"]
+    facts = _pack(point.id, *times, payload.get("expires_at", _NEVER), payload["confidence"])
+    _, session, _, _, _, *names = TRAITS.unpack(traits)
     size = 4 * dimension
     entry = entry or bytes(size)
     sparse = array("I", terms).tobytes(), array("f", weights).tobytes()
-    return Card(
-        facts, entry[:size], entry[size:], *sparse, bool(payload["session"]), payload["names"]
-    )
+    return Card(facts + traits, entry[:size], entry[size:], *sparse, session, names)
 
 
 def kind_of(id: int) -> Kind:
@@ -68,7 +63,7 @@ def cards_of(passages: Sequence[Passage], index: Index) -> dict[int, Card]:
     """Made from the catalog, for what the index or the cache does not hold."""
     entries = index.projector.entries(passages, index.ledger.era)
     dimension = index.embedder.dimension
-    return {p.id: card(p, entries.get(p.payload["vector"]), dimension) for p in passages}
+    return {p.id: _card(p, _traits(p), entries.get(p.key), dimension) for p in passages}
 
 
 class Deck:
@@ -112,11 +107,13 @@ class Deck:
         points = [
             p for k, some in by_kind.items() for p in collections[k].points(some, dense=False)
         ]
-        entries = index.projector.cache.get([point.payload["vector"] for point in points])
+        traits = list(map(_traits, points))
+        keys = [TRAITS.unpack(packed)[0] for packed in traits]
+        entries, dimension = index.projector.cache.get(keys), index.embedder.dimension
         loaded = {
-            point.id: card(point, entry, index.embedder.dimension)
-            for point in points
-            if (entry := entries.get(point.payload["vector"]))
+            point.id: _card(point, packed, entries[key], dimension)
+            for point, packed, key in zip(points, traits, keys, strict=True)
+            if key in entries
         }
         if lost := {point.id for point in points} - loaded.keys():
             rows = index.ledger.read(lambda c: c.rows_at({id >> PASSAGE_BITS for id in lost}))

@@ -22,7 +22,7 @@ from scema_memory.store.batch import Batch, not_found, taken
 from scema_memory.store.core import Core
 from scema_memory.store.drafts import Draft
 
-_CHUNK_ROWS, _CHUNK_BYTES = 4096, 8 << 20
+_CHUNK_ROWS, _CHUNK_BYTES = 2048, 8 << 20
 _SPOOL = """
 PRAGMA journal_mode=OFF;
 CREATE TABLE drafts (place TEXT, dated INT, verbatim INT, line BLOB);

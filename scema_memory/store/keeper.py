@@ -15,7 +15,9 @@ from scema_memory.settings import Settings
 
 logger = logging.getLogger("scema_memory")
 
-_SMALL_BACKLOG = 32  # lines; a writer projects so few itself, which also holds a fast one back
+# In lines. Fewer wait for the thread or the next recall. A writer that has outrun the thread by
+# so many projects them itself, and more than that are someone else's bulk write.
+_OUTRUN = range(16, 128)
 _LOOK_EVERY, _FLUSH_EVERY = 1.0, 10  # seconds; looks
 
 
@@ -48,7 +50,7 @@ class Keeper:
         index = self.index
         if self._thread.ident is None or not index.engine.embedded:
             return
-        if (bulk or index.behind() <= _SMALL_BACKLOG) and index.lock.acquire(blocking=bulk):
+        if (bulk or index.behind() in _OUTRUN) and index.lock.acquire(blocking=bulk):
             try:
                 with suppress(ScemaError):
                     index.searching(KINDS, id)

@@ -93,7 +93,7 @@ def _uncached(index: Index, kind: Kind, progress: Progress) -> int:
     after = done = 0
     while rows := index.ledger.read(lambda c: list(c.changed_since(kind, after, 256))):  # noqa: B023
         passages = index.projector.passages(rows)
-        keys = {p.payload["vector"] for p in passages if isinstance(p.content, str)}
+        keys = {p.key for p in passages if isinstance(p.content, str)}
         missing |= keys - index.projector.cache.get(keys).keys()
         after, done = rows[-1].change, done + len(passages)
         progress(f"checking {kind}", done, index.ledger.heads[kind].points)

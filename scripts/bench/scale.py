@@ -2,9 +2,12 @@
 
 import argparse
 import os
+import sys
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean, median
 from unittest.mock import patch
@@ -57,7 +60,8 @@ def writes(row: Row, store: MemoryStore, texts: list[str]) -> None:
     embedder = store._core.embedder
     row("embedding one memory", typical(lambda text: embedder.embed([text]), texts))
     ids: list[str] = []
-    row("remember, searchable", typical(lambda text: ids.append(store.remember(text).id), texts))
+    times = each(lambda text: ids.append(store.remember(text).id), texts)
+    row("remember", f"{median(times):.2f} ms; {mean(times):.2f} ms with its share of indexing")
     procedure, belief = store.learn("restart", ["stop", "start"]), store.believe("it is up")
     row("reinforce", typical(lambda _: store.reinforce(procedure.id, True), texts))
     row("support", typical(lambda _: store.support(belief.id), texts))
@@ -83,22 +87,29 @@ def grow(row: Row, store: MemoryStore, corpus: Corpus, count: int) -> None:
     row("recall after those", typical(store.recall, corpus.questions[2000:]))
 
 
+BULK: dict[str, Callable[[MemoryStore], object]] = {
+    "import, vectors cached": lambda store: store.import_file(store.root.with_suffix(".jsonl")),
+    "rebuild, until searchable": MemoryStore.rebuild,
+    "building HNSW after it": MemoryStore.sync,
+    "export": lambda store: deque(store.export(all_namespaces=True), maxlen=0),
+    "verify": lambda store: store.verify().ok or sys.exit("verify failed"),
+}
+
+
+def bulk_work(name: str, root: Path, size: int) -> str:
+    with MemoryStore(root) as store:
+        return bulk(lambda: BULK[name](store), size)
+
+
 def main(data: Path, root: Path, size: int, namespaces: int, more: int) -> None:
     corpus, row = Corpus(data), table(["Work", f"{size:,} memories"])
-    file = None if root.exists() else corpus.prepare(root, size, namespaces)
+    if not root.exists():
+        file = corpus.prepare(root, size, namespaces)
+        for name in BULK:  # each in a process of its own, for the sake of the heap's figure
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                row(name, process.submit(bulk_work, name, root, size).result())
+        file.unlink()
     with MemoryStore(root) as store:
-        if file:
-            with bulk(row, "import, vectors cached", size):
-                store.import_file(file)
-            file.unlink()
-            with bulk(row, "rebuild, until searchable", size):
-                store.rebuild()
-            with bulk(row, "building HNSW after it", size):
-                store.sync()
-            with bulk(row, "export", size):
-                deque(store.export(all_namespaces=True), maxlen=0)
-            with bulk(row, "verify", size):
-                assert store.verify().ok
         store.sync()
         handles = [store.scoped(name) for name in store.namespaces()]
         recalls(row, handles, corpus.questions)

@@ -2,8 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -29,8 +28,7 @@ def heap() -> int:
     return int(status.partition("RssAnon:")[2].split()[0]) // 1024
 
 
-@contextmanager
-def bulk(row: Callable[..., None], name: str, size: int) -> Iterator[None]:
+def bulk(work: Callable[[], object], size: int) -> str:
     peak, done = [heap()], threading.Event()
 
     def watch() -> None:
@@ -39,7 +37,7 @@ def bulk(row: Callable[..., None], name: str, size: int) -> Iterator[None]:
 
     threading.Thread(target=watch, daemon=True).start()
     started = time.perf_counter()
-    yield
+    work()
     seconds = time.perf_counter() - started
     done.set()
-    row(name, f"{seconds:.1f} s, {size / seconds:,.0f}/s, heap {max(peak)} MB")
+    return f"{seconds:.1f} s, {size / seconds:,.0f}/s, heap {max(peak)} MB"

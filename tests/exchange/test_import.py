@@ -1,0 +1,128 @@
+import io
+import json
+
+import pytest
+
+from scema_memory import InvalidInputError
+from tests.support import DAY, SAMPLES, START, ids, logs
+
+MEM0 = json.loads((SAMPLES / "mem0.json").read_text())
+GRAPH = [json.loads(line) for line in (SAMPLES / "mcp-memory.json").read_text().splitlines()]
+
+
+def load(store, content):
+    data = content if isinstance(content, bytes) else json.dumps(content, indent=1).encode()
+    written, before = store.import_file(io.BytesIO(data)), logs(store.root)
+    assert store.import_file(io.BytesIO(data)).added == 0 and logs(store.root) == before
+    return written
+
+
+def test_export_then_import_loses_nothing(crate, store, opened, clock, tmp_path):
+    alice = store.scoped("alice")
+    alice.learn("p", ["s"], id="p", ttl=9 * DAY, embedding=[1.0] * 256, metadata={"a": [1]})
+    alice.reinforce("p", True)
+    alice.reinforce("p", True)
+    alice.believe("old", id="old")
+    alice.relate("p", "old", "t", {"n": 1})
+    clock.now += DAY
+    alice.believe("new", id="new", supersedes="old")
+    alice.forget("new")
+    exported = b"".join(store.export(all_namespaces=True))
+    other = opened(tmp_path / "other")
+    load(other, exported)
+    assert load(store, exported).added == 0
+    for as_of in (None, START):
+        for name in ("default", "alice"):
+            ours, theirs = store.scoped(name), other.scoped(name)
+            assert ours.recall("p", k=99, as_of=as_of, related=True) == theirs.recall(
+                "p", k=99, as_of=as_of, related=True
+            )
+            assert ours.calibration(as_of=as_of) == theirs.calibration(as_of=as_of)
+    assert len(other.scoped("alice").history("new")) == 2
+    assert b"alice" not in b"".join(store.export())
+
+
+def test_a_crates_log_imports_with_its_repeated_ids_apart(store):
+    whole = (SAMPLES / "crate/memory/episodic.jsonl").read_bytes().rpartition(b"\n")[0]
+    assert load(store, whole).added == store.stats().total == 3
+
+
+@pytest.mark.parametrize(
+    "content", [MEM0, MEM0["results"], {"count": 2, "records": MEM0["results"]}]
+)
+def test_mem0s_export(store, content):
+    load(store, content)
+    [one], [two] = (list(store.scoped(name).records()) for name in ("u1", "u2"))
+    assert (one.at, one.metadata) == (1773037800, {"topic": "travel", "hash": "0c5e1f"})
+    assert (two.at, two.source, two.session) == (1775037600, "planner", "trip-7")
+    assert one.text == two.text == "Prefers window seats on long flights"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [(SAMPLES / "mcp-memory.json").read_bytes(), {"relations": GRAPH[2:], "entities": GRAPH[:2]}],
+)
+def test_the_mcp_reference_servers_file(store, content):
+    load(store, content)
+    assert {(record.subject, record.text) for record in store.records()} == {
+        *(("billing", text) for text in ("billing (service)", *GRAPH[0]["observations"])),
+        *(("ledger", "ledger (service)"), ("mailer", "mailer")),
+    }
+    edges = store.relations("billing")
+    assert [(edge.type, edge.to_id) for edge in edges] == [
+        ("writes_to", "ledger"),
+        ("calls", "mailer"),
+    ]
+
+
+def test_flat_rows_get_stable_ids_and_keep_unknown_fields(store, clock):
+    data = b'\xef\xbb\xbf{"text":"ok"}\r\n\r\n{"text":"ok"}\r\n{"ID":7,"Text":"x","mood":"calm"}'
+    assert load(store, data).added == 3
+    assert (store.get("7").metadata, store.stats().lag) == ({"mood": "calm"}, 0)
+    store.forget("7")
+    clock.now += DAY
+    assert load(store, data + b'\n{"text":"more"}').added == 1
+    assert "7" not in ids(store.records())
+
+
+@pytest.mark.parametrize(
+    "at",
+    [START, START * 1000, START * 10**6, str(START), "2026-01-01", "2026-01-01 01:00:00+01:00"],
+)
+def test_times_in_any_plain_form(store, at):
+    load(store, [{"text": "x", "id": "a", "at": at}])
+    assert store.get("a").at == START
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (b'{"text":"x","at":"01/02/2026"}', "line 3: .*01/02/2026.*ISO 8601"),
+        (b'{"text":"x","at":20260101}', "line 3: at: 20260101 could be a date"),
+        (b'{"text":"x","at":46023}', "line 3: at: 46023"),
+        (b'{"title":"x"}', 'line 3: the row has no "text".*title'),
+        (b'{"text":"x","text":"y"}', "line 3: the key 'text' appears twice"),
+        (b'{"text":"x","n":NaN}', "line 3: metadata"),
+        (b'{"text":"x","supersedes":"nothing"}', "line 3: supersedes"),
+        (b'{"text":"x"', "line [34]: not valid JSON"),
+        (b"5", "line 3: expected an object"),
+        (b'{"text":"caf\xe9"}', "not UTF-8"),
+        (b'{"id":"x","kind":"semantic","at":1,"body":{"body":"forgetting"}}', "line 3: it changes"),
+    ],
+)
+def test_a_bad_row_is_reported_with_its_line_before_anything_is_written(store, row, message):
+    with pytest.raises((InvalidInputError, LookupError), match=message):
+        store.import_file(io.BytesIO(b'{"text":"fine"}\n\n' + row + b"\n"))
+    assert not store.root.exists()
+
+
+def test_a_scoped_handle_imports_into_no_other_namespace(store):
+    with pytest.raises(InvalidInputError, match="line 3.*'u1'"):
+        store.scoped("u2").import_file(SAMPLES / "mem0.json")
+    assert not store.root.exists()
+
+
+def test_an_array_on_one_long_line_is_read_across_blocks(store):
+    rows = [{"text": f"é{n} " * 50, "n": n + 0.5, "on": True} for n in range(3000)]
+    assert load(store, json.dumps(rows).encode()).added == 3000
+    assert sorted(record.metadata["n"] for record in store.records()) == [r["n"] for r in rows]

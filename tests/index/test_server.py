@@ -1,0 +1,155 @@
+"""The real client against a stand-in on loopback."""
+
+import random
+import shutil
+import traceback
+
+import pytest
+
+from scema_memory import IndexUnavailableError
+from scema_memory.index import server
+from tests.support import DAY, START, Words, ids
+
+UPSERT, QUERY = "PUT .*/points", "POST .*/query"
+
+
+@pytest.fixture
+def remote(opened, qdrant):
+    return lambda *path, **more: opened(
+        *path, **{"qdrant_url": qdrant.url, "qdrant_deadline": 0.3} | more
+    )
+
+
+def test_collections_have_aliases_indexes_and_the_chosen_settings_and_hold_no_text(remote, qdrant):
+    store = remote(qdrant_shards=6, qdrant_replicas=2, qdrant_quantization="int8")
+    details = {"subject": "secret", "tags": ["secret"], "source": "secret", "session": "secret"}
+    store.scoped("secret").remember("secret", metadata={"secret": 1}, ttl=5, **details)
+    every_filter = {"since": 0, "until": START + DAY, "as_of": START, "min_confidence": 0.5}
+    where = {"secret": {"$gt": 0, "$ne": 2}}
+    assert store.scoped("secret").recall("secret", where=where, **every_filter, **details)
+    assert store.scoped("secret").recall("secret", now=START + 9) == []
+    [name], [alias] = qdrant.names(), qdrant.local.get_aliases().aliases
+    assert (alias.alias_name, alias.collection_name) == (
+        store.stats().collections["episodic"],
+        name,
+    )
+    created = qdrant.created[name]
+    assert (created["shard_number"], created["replication_factor"]) == (6, 2)
+    assert created["quantization_config"]["scalar"]["type"] == "int8"
+    assert qdrant.indexed[name]["namespace"]["is_tenant"]
+    assert "secret" not in str(qdrant.local.scroll(name))
+
+
+def test_both_engines_rank_alike(remote, opened):
+    chance, words = random.Random(0), [f"w{n}" for n in range(60)]
+    store = remote()
+    store.remember_many(
+        {"text": " ".join(chance.sample(words, 8)), "session": f"s{n // 9}"} for n in range(30)
+    )
+    for query in (" ".join(chance.sample(words, 3)) for _ in range(10)):
+        assert store.recall(query) == opened().recall(query)
+
+
+def test_processes_share_collections_and_a_copy_of_the_root_does_not(
+    remote, qdrant, root, tmp_path
+):
+    first, model = remote(), Words()
+    first.remember("apple", id="a")
+    first.sync()
+    upserts = [r for r in qdrant.requests if r[0].endswith("/points") and "PUT" in r[0]]
+    assert ids(remote(model=model).recall("apple")) == ["a"]
+    assert len(qdrant.names()) == len(upserts) == 1 and "apple" not in model.seen
+    copy = remote(shutil.copytree(root, tmp_path / "copy"))
+    copy.forget("a")
+    copy.rebuild()
+    assert (copy.recall("apple"), ids(first.recall("apple")), len(qdrant.names())) == ([], ["a"], 2)
+
+
+def test_a_collection_that_we_did_not_create_is_never_touched(remote, qdrant):
+    store = remote()
+    store.erase(store.remember("first").id)
+    store.remember("apple")
+    store.sync()
+    lookalike = f"{store.stats().collections['episodic']}_backup"
+    qdrant.local.create_collection(lookalike, {})
+    store.rebuild()
+    store.erase(store.recall("apple")[0].id)
+    assert qdrant.names() == [lookalike]
+
+
+@pytest.mark.parametrize("comes_back_empty", [False, True])
+def test_writes_go_on_through_an_outage_and_recall_catches_up(remote, qdrant, comes_back_empty):
+    store = remote()
+    store.remember("apple", id="a")
+    store.sync()
+    qdrant.down = True
+    store.remember("apple pie", id="b")
+    assert (ids(store.recall()), store.stats().lag) == (["b", "a"], None)
+    with pytest.raises(IndexUnavailableError, match=qdrant.address):
+        store.recall("apple")
+    if comes_back_empty:
+        qdrant.wipe()
+    qdrant.down = False
+    assert ids(store.recall("apple")) == ["a", "b"]
+    assert store.verify().ok
+
+
+def test_an_erasure_during_an_outage_reaches_the_server_later(remote, qdrant):
+    store = remote()
+    store.believe("secret", id="s")
+    store.remember("kept", id="k")
+    store.sync()
+    before, qdrant.down = qdrant.names(), True
+    assert store.erase("s").server_pending
+    qdrant.down = False
+    assert ids(remote().recall("secret")) == ["k"]
+    assert len(qdrant.names()) == 1 and not set(qdrant.names()) & set(before)
+
+
+def test_transient_faults_are_retried_and_retry_after_is_honoured(remote, qdrant):
+    store = remote(qdrant_deadline=20)
+    store.remember("apple", id="a")
+    qdrant.faults = [(UPSERT, 503), (UPSERT, 429), (QUERY, 429, {"Retry-After": "1"})]
+    assert ids(store.recall("apple")) == ["a"] and not qdrant.faults
+    refused, retried = [at for request, _, at in qdrant.requests if "query" in request][:2]
+    assert retried - refused >= 1
+
+
+def test_a_wait_beyond_the_deadline_is_not_begun(remote, qdrant):
+    store = remote()
+    store.remember("apple")
+    qdrant.faults = [(QUERY, 429, {"Retry-After": "3600"})]
+    with pytest.raises(IndexUnavailableError):
+        store.recall("apple")
+
+
+@pytest.mark.parametrize("request_", [UPSERT, "PUT /collections/[^/]+"])
+def test_a_request_that_was_applied_and_then_timed_out_is_harmless(remote, qdrant, request_):
+    store = remote(qdrant_deadline=2.9)
+    store.remember("apple", id="a")
+    qdrant.faults = [(request_, 1.5)]
+    assert ids(store.recall("apple")) == ["a"] and store.verify().ok
+    assert len(qdrant.names()) == 1
+
+
+def test_a_wrong_key_is_not_retried_and_is_never_shown(remote, qdrant):
+    qdrant.api_key, wrong = "right", "hunter" + "2"
+    store = remote(qdrant_api_key=wrong, qdrant_deadline=20)
+    store.remember("apple")
+    with pytest.raises(IndexUnavailableError, match=f"{qdrant.address} answered 401") as raised:
+        store.recall("apple")
+    assert len(qdrant.requests) == 1
+    assert wrong not in "".join(traceback.format_exception(raised.value))
+    assert remote(qdrant_api_key="right").recall("apple")
+
+
+def test_requests_stay_under_the_limit(remote, qdrant, monkeypatch):
+    store = remote(dimension=1024)
+    chance = random.Random(0)
+    vectors = [[chance.uniform(-1, 1) for _ in range(1024)] for _ in range(20)]
+    store.remember_many({"text": "x", "embedding": vector} for vector in vectors)
+    qdrant.limit = 100_000
+    with pytest.raises(IndexUnavailableError, match="larger than allowed"):
+        store.recall("x")
+    monkeypatch.setattr(server, "_REQUEST_BYTES", qdrant.limit)
+    assert len(store.recall(vectors[0], k=50)) == 20
