@@ -40,9 +40,7 @@ def diagnose(error: Exception, place: Path | str) -> ScemaError:
 class Database:
     """With no path, it lives in memory. The caller keeps other openers out while it is created."""
 
-    def __init__(
-        self, path: Path | None, schema: str, version: int, *, draft: bool = False, page: int = 4096
-    ):
+    def __init__(self, path: Path | None, schema: str, version: int, *, draft: bool = False):
         self.path = path
         new = path is None or not path.exists()
         if path and new:
@@ -56,8 +54,7 @@ class Database:
         try:
             if new:
                 self.sql.executescript(
-                    f"PRAGMA page_size={page}; PRAGMA synchronous=OFF; BEGIN; {schema};"
-                    f"PRAGMA user_version={version}; COMMIT"
+                    f"PRAGMA synchronous=OFF; BEGIN; {schema};PRAGMA user_version={version}; COMMIT"
                 )
             self.sql.executescript(
                 f"PRAGMA journal_mode={'OFF' if draft else 'WAL'};"

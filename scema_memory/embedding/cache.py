@@ -20,7 +20,6 @@ logger = logging.getLogger("scema_memory")
 # Rows lie in the order of writing, which is the order of reading in a rebuild.
 _SCHEMA = "CREATE TABLE vectors (key INT UNIQUE, checksum INT, data BLOB)"
 _VERSION = 1
-_PAGE = 16_384  # holds several entries, so that little of it stays empty
 
 
 def cache_key(namespace: str, content: str | bytes) -> int:
@@ -95,7 +94,7 @@ class VectorCache:
         if not (self._database and self._database.in_place()):
             self.close()
             with disk.FolderLock(self.root.disposable(self.root.cache)):
-                self._database = Database(self.path, _SCHEMA, _VERSION, page=_PAGE)
+                self._database = Database(self.path, _SCHEMA, _VERSION)
             self._database.sql.executescript("PRAGMA secure_delete=ON; PRAGMA synchronous=OFF")
         return self._database
 

@@ -72,7 +72,7 @@ def _flat(row: dict[str, Any], namespace: str, embedder: Embedder) -> Draft:
     metadata = fields.get("metadata", {})
     if not isinstance(metadata, dict):
         raise ValueError(f"metadata must be an object, got {reprlib.repr(metadata)}")
-    if clash := [key for key in extra if metadata.get(key, extra[key]) != extra[key]]:
+    if clash := [key for key in extra if key in metadata and metadata[key] != extra[key]]:
         raise ValueError(f"{clash[0]!r} is both a field and a key of metadata, with two values")
     fields["metadata"] = metadata | extra
     return row_draft(check_name(fields.pop("namespace", namespace), "namespace"), fields, embedder)

@@ -21,6 +21,7 @@ from scema_memory.heap import give_back, keep_forever
 from scema_memory.index.engine import (
     CROWD,
     DENSE,
+    HNSW_EF,
     RANGE_FIELDS,
     SPARSE,
     Mark,
@@ -47,9 +48,9 @@ _INDEXES: dict[str, Any] = {
     "keys": edge.IntegerIndexParams(lookup=True, range=False, enable_hnsw=False),
     "confidence": edge.FloatIndexParams(enable_hnsw=False),
 } | dict.fromkeys(RANGE_FIELDS, edge.IntegerIndexParams(lookup=False, enable_hnsw=False))
-_PLAIN = edge.SearchParams(hnsw_ef=128)
+_PLAIN = edge.SearchParams(hnsw_ef=HNSW_EF)
 # A filter cuts the HNSW graph into islands. ACORN steps over the points that it excludes.
-_FILTERED = edge.SearchParams(hnsw_ef=128, acorn=edge.AcornSearchParams(enable=True))
+_FILTERED = edge.SearchParams(hnsw_ef=HNSW_EF, acorn=edge.AcornSearchParams(enable=True))
 _open: "weakref.WeakSet[EdgeCollection]" = weakref.WeakSet()
 
 
@@ -145,9 +146,13 @@ class EdgeCollection:
         with self._guarded():
             return int(self._shard.count(edge.CountRequest(exact=True)))
 
-    def points(self, ids: Sequence[int], *, dense: bool) -> list[Point]:
+    def payloads(self, ids: Sequence[int]) -> dict[int, dict[str, Any]]:
         with self._guarded():
-            return list(map(stored_point, self._shard.retrieve(ids, True, dense or [SPARSE])))
+            return {found.id: found.payload for found in self._shard.retrieve(ids, True, False)}
+
+    def points(self, ids: Sequence[int]) -> list[Point]:
+        with self._guarded():
+            return list(map(stored_point, self._shard.retrieve(ids, True, True)))
 
     def needs_optimising(self) -> bool:
         return self._state.unoptimised >= MOST_UNOPTIMISED and self._size() >= EXACT_BELOW

@@ -14,6 +14,8 @@ from scema_memory.model.values import Kind
 DENSE, SPARSE = "dense", "bm25"
 RANGE_FIELDS = ("at", "changed_at", "last_used_at", "expires_at")
 """Integer fields with a payload index. `namespace`, `keys` and `confidence` have one too."""
+HNSW_EF = 200
+"""Keeps at least 97% of the exact top 10 at 100,000 memories."""
 CROWD = 4096
 """How many near-equal points `freshest` looks through."""
 
@@ -97,8 +99,10 @@ class Collection(Searchable, Protocol):
 
     def count(self) -> int: ...
 
-    def points(self, ids: Sequence[int], *, dense: bool) -> list[Point]:
-        """Those that exist, with or without their dense vectors."""
+    def payloads(self, ids: Sequence[int]) -> dict[int, dict[str, Any]]:
+        """Of those that exist."""
+
+    def points(self, ids: Sequence[int]) -> list[Point]: ...
 
     def publish(self) -> None:
         """Make a draft the live collection of its kind, for every process."""

@@ -49,8 +49,8 @@ class Point(NamedTuple):
 
 TRAITS = struct.Struct("<9q")
 """What only ranking needs: the cache key, session, size in bytes, whether it asks a question, how
-far it addresses its listener, and four name keys. They travel as one string, because Qdrant's
-bindings take a microsecond or more for each value."""
+far it addresses its listener, and four name keys. A copy of the sparse vector follows them. All
+travel as one string, because Qdrant's bindings take a microsecond or more for each value."""
 
 
 def point_id(slot: int, passage: int = 0) -> int:
@@ -91,9 +91,11 @@ def passages_of(slot: int, memory: Memory, embedder: Embedder) -> list[Passage]:
         counts = count_terms(passage, record.subject if number == 0 else "")
         key = cache_key(record.namespace, content)
         spoken = ("?" in passage, addressing(counts)) if session else (0, 0)
+        terms, weights = sparse = _bm25(counts)
         traits = TRAITS.pack(key, session, size, *spoken, *names)
+        traits += struct.pack(f"<{len(terms)}I{len(terms)}f", *terms, *weights)
         payload = shared | {"traits": b64encode(traits).decode()}
-        found.append(Passage(point_id(slot, number), content, _bm25(counts), payload, key))
+        found.append(Passage(point_id(slot, number), content, sparse, payload, key))
     return found
 
 

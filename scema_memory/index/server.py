@@ -18,6 +18,7 @@ from scema_memory.index.connection import Connection, Missing
 from scema_memory.index.engine import (
     CROWD,
     DENSE,
+    HNSW_EF,
     RANGE_FIELDS,
     SPARSE,
     Mark,
@@ -33,7 +34,7 @@ from scema_memory.model.values import Kind
 from scema_memory.settings import Settings
 
 _REQUEST_BYTES = 8 << 20  # a quarter of the server's default limit
-_SEARCH = models.SearchParams(hnsw_ef=128, acorn=models.AcornSearchParams(enable=True))
+_SEARCH = models.SearchParams(hnsw_ef=HNSW_EF, acorn=models.AcornSearchParams(enable=True))
 _QUANTIZATION: dict[str, Any] = {
     "none": None,
     "int8": models.ScalarQuantization(
@@ -197,9 +198,11 @@ class ServerCollection:
     def count(self) -> int:
         return self._call(lambda client: client.count(self._name, exact=True)).count
 
-    def points(self, ids: Sequence[int], *, dense: bool) -> list[Point]:
-        found = self._call(lambda client: client.retrieve(self._name, ids, True, dense or [SPARSE]))
-        return list(map(stored_point, found))
+    def payloads(self, ids: Sequence[int]) -> dict[int, dict[str, Any]]:
+        return {found.id: found.payload for found in self._retrieve(ids, vectors=False)}
+
+    def points(self, ids: Sequence[int]) -> list[Point]:
+        return list(map(stored_point, self._retrieve(ids, vectors=True)))
 
     def publish(self) -> None:
         with self.projecting():
@@ -222,6 +225,9 @@ class ServerCollection:
     def close(self) -> None:
         pass
 
+    def _retrieve(self, ids: Sequence[int], *, vectors: bool) -> list[Any]:
+        return self._call(lambda client: client.retrieve(self._name, ids, True, vectors))
+
     def _query(self, **request: Any) -> list[Any]:
         return self._call(
             lambda client: client.query_points(
@@ -243,7 +249,9 @@ def _requests(points: Sequence[Point]) -> Iterator[list[models.PointStruct]]:
         if point.dense is not None:
             vectors[DENSE] = point.dense.tolist()
         numbers = len(vectors.get(DENSE, ())) + 2 * len(point.sparse.terms)
-        cost = 500 + 25 * (numbers + len(point.payload["keys"]))  # as JSON, at the most
+        cost = (
+            500 + len(point.payload["traits"]) + 25 * (numbers + len(point.payload["keys"]))
+        )  # as JSON, at the most
         if batch and size + cost > _REQUEST_BYTES:
             yield batch
             batch, size = [], 0

@@ -12,11 +12,11 @@ from scema_memory.index.points import PASSAGE_BITS
 from scema_memory.model.decay import DAY
 from scema_memory.recall.cards import Card
 from scema_memory.recall.query import Query
-from scema_memory.recall.weights import REACH, Weights
+from scema_memory.recall.weights import Weights
 
 DEPTH = 40
 """The length of each list at first. Doubling it gains less than half a point of recall."""
-_SEEDS = 10  # of each list, how many bring their neighbours along
+_SEEDS, _AROUND = 10, (-2, -1, 1, 2)  # the best so many of each list bring these turns along
 _FLAT, _ALIKE = 0.03, 0.9  # a list this even, of texts this similar, is a crowd of near-equals
 
 Draw = Callable[[Iterable[int]], dict[int, Card]]
@@ -53,8 +53,8 @@ def gather(
         seeds.extend(id for id, _ in scored[:_SEEDS])
 
     for collection in collections:
-        if query.keywords.terms:
-            take(collection.search(query.keywords, narrowing, depth), depth)
+        if query.telling.terms:
+            take(collection.search(query.telling, narrowing, depth), depth)
         if not query.vector.any():
             continue
         nearest = collection.search(query.vector, narrowing, depth)
@@ -70,7 +70,7 @@ def gather(
 
     cards = draw(ids)
     turns = {id >> PASSAGE_BITS for id in seeds if id in cards and cards[id].session}
-    around = {turn + offset << PASSAGE_BITS for turn in turns for offset in REACH}
+    around = {turn + offset << PASSAGE_BITS for turn in turns for offset in _AROUND}
     found.cards = cards | draw(around - ids.keys())
     return found
 

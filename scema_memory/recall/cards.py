@@ -1,18 +1,17 @@
 """What ranking knows about a point: its Qdrant payload and its cached vectors, packed as bytes."""
 
 import struct
-from array import array
 from binascii import a2b_base64
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scema_memory.catalog.schema import KIND_SHIFT
 from scema_memory.index.engine import Collection
 from scema_memory.index.live import Index
-from scema_memory.index.points import PASSAGE_BITS, TRAITS, Passage, Point, point_id
+from scema_memory.index.points import PASSAGE_BITS, TRAITS, Passage, point_id
 from scema_memory.model.values import KINDS, Kind
 
 _NEVER = 1 << 62
@@ -40,19 +39,13 @@ class Card(NamedTuple):
     names: list[int]
 
 
-def _traits(point: Point | Passage) -> bytes:
-    return a2b_base64(point.payload["traits"])
-
-
-def _card(point: Point | Passage, traits: bytes, entry: bytes | None, dimension: int) -> Card:
-    payload, (terms, weights) = point.payload, point.sparse
+def _card(id: int, payload: dict[str, Any], traits: bytes, entry: bytes, dimension: int) -> Card:
     times = payload["at"], payload["changed_at"], payload["last_used_at"]
-    facts = _pack(point.id, *times, payload.get("expires_at", _NEVER), payload["confidence"])
-    _, session, _, _, _, *names = TRAITS.unpack(traits)
-    size = 4 * dimension
-    entry = entry or bytes(size)
-    sparse = array("I", terms).tobytes(), array("f", weights).tobytes()
-    return Card(facts + traits, entry[:size], entry[size:], *sparse, session, names)
+    facts = _pack(id, *times, payload.get("expires_at", _NEVER), payload["confidence"])
+    _, session, _, _, _, *names = TRAITS.unpack_from(traits)
+    terms, weights, tokens = TRAITS.size, (TRAITS.size + len(traits)) // 2, 4 * dimension
+    words = entry[tokens:], traits[terms:weights], traits[weights:]
+    return Card(facts + traits[:terms], entry[:tokens], *words, session, names)
 
 
 def kind_of(id: int) -> Kind:
@@ -62,8 +55,11 @@ def kind_of(id: int) -> Kind:
 def cards_of(passages: Sequence[Passage], index: Index) -> dict[int, Card]:
     """Made from the catalog, for what the index or the cache does not hold."""
     entries = index.projector.entries(passages, index.ledger.era)
-    dimension = index.embedder.dimension
-    return {p.id: _card(p, _traits(p), entries.get(p.key), dimension) for p in passages}
+    dimension, cards = index.embedder.dimension, {}
+    for id, _, _, payload, key in passages:
+        entry = entries.get(key, bytes(4 * dimension))
+        cards[id] = _card(id, payload, a2b_base64(payload["traits"]), entry, dimension)
+    return cards
 
 
 class Deck:
@@ -104,18 +100,18 @@ class Deck:
         index, by_kind = self._index, defaultdict(list)
         for id in ids:
             by_kind[kind_of(id)].append(id)
-        points = [
-            p for k, some in by_kind.items() for p in collections[k].points(some, dense=False)
-        ]
-        traits = list(map(_traits, points))
-        keys = [TRAITS.unpack(packed)[0] for packed in traits]
+        payloads: dict[int, dict[str, Any]] = {}
+        for kind, some in by_kind.items():
+            payloads |= collections[kind].payloads(some)
+        traits = [a2b_base64(payload["traits"]) for payload in payloads.values()]
+        keys = [int.from_bytes(packed[:8], "little") for packed in traits]
         entries, dimension = index.projector.cache.get(keys), index.embedder.dimension
         loaded = {
-            point.id: _card(point, packed, entries[key], dimension)
-            for point, packed, key in zip(points, traits, keys, strict=True)
+            id: _card(id, payload, packed, entries[key], dimension)
+            for (id, payload), packed, key in zip(payloads.items(), traits, keys, strict=True)
             if key in entries
         }
-        if lost := {point.id for point in points} - loaded.keys():
+        if lost := payloads.keys() - loaded.keys():
             rows = index.ledger.read(lambda c: c.rows_at({id >> PASSAGE_BITS for id in lost}))
             loaded |= cards_of([p for p in index.projector.passages(rows) if p.id in lost], index)
         for id in ids:

@@ -20,7 +20,7 @@ from scema_memory.text.terms import STOP_TERMS, distinct_terms, literal_terms, p
 # A pasted page is a fair query. Its meaning is taken from all of it, and the rest from its most
 # telling parts, which bounds the work.
 _MOST_TERMS, _MOST_TOKENS, _MOST_WORDS = 128, 32, 256
-_NAME_WORDS = 4
+_NAME_WORDS, _COMMON = 4, 3000
 _WORD = re.compile(r"\S+")
 
 
@@ -33,6 +33,8 @@ class Query:
     token_weights: Vector = field(default_factory=lambda: np.zeros(0, np.float32))
     keywords: Sparse = field(default_factory=lambda: Sparse([], []))
     """Weighted by rarity, and scaled so that holding every word once scores about 1."""
+    telling: Sparse = field(default_factory=lambda: Sparse([], []))
+    """The keywords that candidates are sought by: not those that thousands of memories hold."""
     names: dict[int, float] = field(default_factory=dict)
     """Name keys, and the share of the reward that each earns."""
     period: Period | None = None
@@ -74,6 +76,8 @@ def understand(
     query = _embedded(_as_spoken(text, speakers), rarity, embedder)
     query.corpus = total
     query.keywords = _keywords(text, rarity, counts, weights)
+    rare = max(1, sum(counts[term] < _COMMON for term in query.keywords.terms))
+    query.telling = Sparse(query.keywords.terms[:rare], query.keywords.weights[:rare])
     first = min((phrases[name] for name, _ in named), default=0)
     query.names = {key: 1.0 if phrases[name] == first else 0.5 for name, key in named}
     query.period = named_period(text[:4096], now)

@@ -19,17 +19,16 @@ from scema_memory.model.decay import DAY, decayed
 from scema_memory.model.filters import Filters
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.recall.cards import FACTS, Card
+from scema_memory.recall.interference import CONTENDERS, setbacks
 from scema_memory.recall.query import Query
 from scema_memory.recall.weights import REACH, Weights
 from scema_memory.text.passages import MAX_PASSAGES
 
 Array = NDArray[Any]
 
-_SENTENCES, _PARAGRAPH = 160, 240  # in bytes: where `filler` ends and `length` begins
+_SENTENCES, _PARAGRAPH = 140, 240  # in bytes: where `filler` ends and `length` begins
 _LARGE = 2000  # memories; where `lenience` ends
 _LEAST_CONFIDENCE = 1e-4  # bounds the decay term, so that confidence 0 is not minus infinity
-_SAME_STATEMENT = 0.8  # the cosine from which two memories interfere
-_LEADERS, _NEAR_TOP = 8, 2.0  # interference is reckoned for the best few, and those within 2 nats
 _OFFSETS = np.array([[offset] for offset in REACH])
 _WORTH = np.array([[worth] for worth in REACH.values()], np.float32)
 
@@ -72,21 +71,31 @@ def rank(
     if (in_session := facts["session"] != 0).any():
         parts["neighbours"] = weights.neighbours * _borrowed(facts, slots, evidence[1:])
         parts["length"] += weights.filler * in_session * np.minimum(size - math.log(_SENTENCES), 0)
-    parts |= _named(query, facts, weights)
+    parts |= (named := _named(query, facts, weights))
     match = np.add.reduce(list(parts.values()))
 
     exponents = np.array([decay[kind] for kind in KINDS])[slots >> KIND_SHIFT]
     fade = decayed(1.0, facts["last_used_at"], filters.now, exponents)
-    strength = np.log(np.maximum(facts["confidence"] * fade, _LEAST_CONFIDENCE))
-    parts["decay"] = weights.decay * strength
+    parts["decay"] = weights.decay * np.log(
+        np.maximum(facts["confidence"] * fade, _LEAST_CONFIDENCE)
+    )
     score = match + parts["decay"]
-    parts["interference"] = weights.interference * _outshone(
-        vectors, match, score, strength, baseline
+
+    # Between twins, minutes count too, where decay proper begins after a day.
+    idle = np.log(np.maximum(filters.now - facts["last_used_at"], 60))
+    strength = np.log(np.maximum(facts["confidence"], _LEAST_CONFIDENCE)) - exponents * idle
+    best = np.lexsort((slots, strength, score.round(5)))[-CONTENDERS:]
+    answers = _answers(slots[best], evidence[sizes[2] :, best], [p[best] for p in named.values()])
+    words = [terms[entry] for entry in keep[best].tolist()]
+    parts["interference"] = np.zeros(len(slots))
+    parts["interference"][best] = setbacks(
+        score[best], strength[best], answers, vectors[best], words, weights.noise, baseline.text
     )
     score += parts["interference"]
+
     midpoint = weights.midpoint - weights.lenience * max(0, math.log(_LARGE / (query.corpus or 1)))
     relevance = 1 / (1 + np.exp(np.minimum((midpoint - match) / weights.spread, 50)))
-    order = np.lexsort((slots, facts["last_used_at"], score.round(5)))[::-1]
+    order = np.lexsort((slots, facts["last_used_at"], strength, score.round(5)))[::-1]
     table = np.array([fade, relevance, facts["id"] % MAX_PASSAGES, *parts.values()])
     return Ranking(slots, relevance, list(parts), table, order)
 
@@ -173,6 +182,12 @@ def _borrowed(facts: Array, slots: Array, evidence: Array) -> Array:
     return np.asarray(np.maximum(heard - np.maximum(evidence, 0), 0).sum(axis=0, dtype=float))
 
 
+def _answers(slots: Array, keywords: Array, named: list[Array]) -> Array:
+    """Equal for memories of one kind that hold the same keywords and earn the same rewards."""
+    rows = np.vstack((slots >> KIND_SHIFT, keywords > 0, *named)).round()
+    return np.asarray(np.vecdot(rows.T, np.sqrt(np.arange(len(rows)) + math.pi)))
+
+
 def _named(query: Query, facts: Array, weights: Weights) -> dict[str, Array]:
     """The rewards for a source, subject or period that the query names."""
     parts = {}
@@ -185,18 +200,3 @@ def _named(query: Query, facts: Array, weights: Weights) -> dict[str, Array]:
         distance = np.maximum(np.maximum(early, late / weights.told_within_days), 0)
         parts["date"] = weights.date * np.exp(distance / -DAY)
     return parts
-
-
-def _outshone(
-    vectors: Array, match: Array, score: Array, strength: Array, baseline: Baseline
-) -> Array:
-    """From 0 to -1: how far a memory trails a fresher or surer one that says nearly the same."""
-    trailing = np.zeros(len(match))
-    if len(match) and strength.min() < strength.max():
-        leaders = (-score).argsort(kind="stable")[:_LEADERS]
-        near = (match > match[leaders].min() - _NEAR_TOP).nonzero()[0]
-        # Not a matrix product, for which BLAS would wake its threads.
-        cosine = np.vecdot(vectors[near, None], vectors[leaders])
-        alike = cosine > baseline.text + _SAME_STATEMENT * (1 - baseline.text)
-        trailing[near] = ((strength[near, None] - strength[leaders]) * alike).min(axis=1, initial=0)
-    return np.maximum(trailing, -1)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Weights:
     # How well the text matches
-    meaning: float = 6.5
+    meaning: float = 7.0
     """Per unit of cosine between the whole query and the whole passage."""
     tokens: float = 13.0
     """Per unit of token match, which sees the one relevant clause in a passage about much else."""
-    keywords: float = 2.2
+    keywords: float = 2.7
     """For all of the query's words, by BM25."""
-    literal: float = 3.0
+    literal: float = 2.5
     """How many times more an identifier or a word in another script counts among the keywords."""
     length: float = 0.6
     """Off for each e-fold of text beyond a short paragraph: long texts match by chance."""
@@ -24,22 +24,22 @@ class Weights:
     """Off for each e-fold that a turn is shorter than a sentence or two."""
 
     # What the query names
-    name: float = 3.2
+    name: float = 3.0
     """For the first source or subject named; half of it for later ones."""
     addressing: float = 0.4
     """The share of a speaker's reward lost by a turn that is all about "you", the listener."""
-    date: float = 4.5
-    told_within_days: float = 7.0
+    date: float = 4.0
+    told_within_days: float = 6.0
     """The date's reward fades over this long after it: things are told after they happen."""
 
     # Time
     decay: float = 0.1
     """Per unit of ln(decayed confidence): enough to order equals, too little to bury an answer."""
-    interference: float = 1.5
-    """The same, but between memories that say nearly the same, and at most this much."""
+    noise: float = 2.0
+    """The most by which a memory may lead a fresher or surer twin, and still go behind it."""
 
     # From the match to a relevance between 0 and 1
-    midpoint: float = 8.6
+    midpoint: float = 9.0
     """The match whose relevance is a half: about the best that an off-topic question finds."""
     lenience: float = 0.5
     """Off the midpoint for each e-fold that a namespace is smaller than 2,000 memories, since
@@ -49,8 +49,9 @@ class Weights:
 
 WEIGHTS = Weights()
 
-REACH = {-1: 0.85, -2: 0.85, 1: 0.8, 2: 0.8}
-"""What a token counts for, by the turn that holds it. A question just before counts in full."""
+REACH = {-1: 0.85, 1: 0.8, -2: 0.9, 2: 0.85, -3: 0.8, 3: 0.75}
+"""What a word counts for, by the turn that holds it. Two turns away is mostly the same speaker.
+A question just before counts in full."""
 
 RELEVANCE_FLOOR = 0.5
 """The `min_relevance` of `context` and of agents' tools. It turns off-topic questions away."""

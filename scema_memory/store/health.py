@@ -172,7 +172,7 @@ def _compare_index(index: Index, kind: Kind, progress: Progress) -> Iterator[str
 def _compare_points(index: Index, collection: Collection, rows: list[schema.Row]) -> list[str]:
     passages = index.projector.passages(rows)
     entries = index.projector.entries(passages, index.ledger.era)
-    stored = {point.id: point for point in collection.points([p.id for p in passages], dense=True)}
+    stored = {point.id: point for point in collection.points([p.id for p in passages])}
     records = {row.slot: row.memory.record for row in rows}
     return [
         f"{record.kind}: {record.id!r} in {record.namespace!r} differs in the index"

@@ -36,13 +36,13 @@ class Keeper:
                 )
         self.index = Index(ledger, settings, embedder)
         self.searcher = Searcher(self.index)
-        self._closing = threading.Event()
+        self._closing, self._unstarted = threading.Event(), threading.Lock()
         self._thread = threading.Thread(target=self._watch, name="scema-memory", daemon=True)
 
     def start(self) -> None:
         """From the first search on."""
-        with suppress(RuntimeError):  # another thread was first, or the interpreter is ending
-            if self._thread.ident is None:
+        if self._unstarted.acquire(blocking=False):
+            with suppress(RuntimeError):  # the interpreter is ending
                 self._thread.start()
 
     def after_write(self, *, bulk: bool = False) -> None:
@@ -59,7 +59,7 @@ class Keeper:
 
     def close(self, leave_upkeep: bool = False) -> None:
         self._closing.set()
-        if self._thread.ident and self._thread is not threading.current_thread():
+        if self._thread.is_alive() and self._thread is not threading.current_thread():
             self._thread.join()
         if self.index.optimiser and not leave_upkeep:
             self.index.optimiser.stop()

@@ -18,7 +18,8 @@ _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
 _PIECE = regex.compile(rf"([{_UNSPACED}]+)|{_LETTER}+(?:(?:[-./:\\@']|_+){_LETTER}+)*", regex.V1)
 _PART = regex.compile(r"\p{N}+|\p{Lu}+(?!\p{Ll})|\p{Lu}?[\p{Ll}\p{Lo}\p{Lm}\p{M}]+")
 _SEGMENT = regex.compile(r"[/:\\@]")
-_IDENTIFIER = regex.compile(r"[\p{N}_./:\\@]|\p{Ll}\p{Lu}|[\p{L}--\p{Latin}]", regex.V1)
+_IDENTIFIER = regex.compile(r"[\p{N}_./:\\@]|\p{Ll}\p{Lu}")
+_FOREIGN = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
 _CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)$", regex.IGNORECASE)
 
@@ -58,7 +59,8 @@ def _analyse(word: str) -> tuple[int, ...]:
             found.append(_stem("not"))
         else:
             forms = (whole, *_SEGMENT.split(whole), *_PART.findall(whole))
-            found += dict.fromkeys(map(_stem, forms))
+            exact = [_term(whole.casefold())] if _IDENTIFIER.search(whole) else []  # not stemmed
+            found += dict.fromkeys((*exact, *map(_stem, forms)))
     return tuple(found)
 
 
@@ -97,10 +99,10 @@ def _literal(word: str) -> tuple[int, ...]:
     """The terms that a model blurs or has never seen: whole identifiers and other scripts."""
     found: list[int] = []
     for piece in _PIECE.finditer(plain(word)):
-        if piece[1]:
+        if piece[1] or _FOREIGN.search(piece[0]):
             found += _analyse(piece[0])
         elif _IDENTIFIER.search(piece[0]):
-            found.append(_analyse(piece[0])[0])
+            found += _analyse(piece[0])[:1]
     return tuple(found)
 
 

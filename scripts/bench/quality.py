@@ -24,13 +24,13 @@ ABLATIONS: dict[str, dict[str, float]] = {
     "no name": {"name": 0},
     "no care for who is spoken of": {"addressing": 0},
     "no date": {"date": 0},
-    "no interference": {"interference": 0},
-    "no decay or interference": {"decay": 0, "interference": 0},
+    "no interference": {"noise": -1},
+    "no decay or interference": {"decay": 0, "noise": -1},
     "decay at 0.5": {"decay": 0.5},
 }
 COSINE_ALONE = dict.fromkeys(
     ["tokens", "keywords", "length", "neighbours", "filler", "name", "date"], 0
-) | {"decay": 0, "interference": 0}
+) | {"decay": 0, "noise": -1}
 
 
 def among_long(commands: Labelled) -> Labelled:

@@ -115,7 +115,7 @@ def test_verify_names_a_point_that_differs_and_rebuild_mends_it(engine, filled):
     def tamper(collections):
         collection = collections["semantic"]
         [row] = index.ledger.read(lambda c: [c.row("default", "b")])
-        [point] = collection.points([index.projector.passages([row])[0].id], dense=True)
+        [point] = collection.points([index.projector.passages([row])[0].id])
         wrong = point._replace(payload=point.payload | {"last_used_at": START - 1})
         collection.apply([wrong], [], Mark(*collection.mark()))
 

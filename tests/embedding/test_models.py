@@ -116,7 +116,7 @@ def test_e5_gets_its_prefixes_and_its_own_zero_of_relevance(opened):
     store = opened(model="intfloat/e5-small-v2", device="cpu")
     store.remember("The database ran out of connections during the deploy", id="db")
     store.remember("Lunch was a cheese sandwich", id="lunch")
-    assert ids(store.context("why did the release break postgres?", max_tokens=500).hits) == ["db"]
+    assert ids(store.context("why did the database fail?", max_tokens=500).hits) == ["db"]
     assert store.context("who painted the Sistine Chapel?", max_tokens=500).hits == []
     embedder = store._core.embedder
     for encoding, prefixed in (

@@ -221,7 +221,7 @@ def test_callers_vectors_live_in_the_log(opened):
     store.remember("no vector, only words", id="w")
     store.update("n", name="due north")
     store.rebuild()
-    assert ids(store.recall([0.1, 1, 0])) == ["n", "e"]
+    assert ids(store.recall([0.1, 1, 0])) == ["n", "e", "w"]
     assert ids(store.recall("words")) == ["w"]
     with pytest.raises(InvalidInputError, match="dimension 2.* 3"):
         store.recall([1, 0])
