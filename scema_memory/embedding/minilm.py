@@ -5,6 +5,7 @@ depend on its batch mates, so that a rebuild would not reproduce it.
 """
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -32,6 +33,9 @@ class MiniLM(Embedder):
     fingerprint = digest(_REPOSITORY, _REVISION)
     baseline = Baseline()  # the ranking weights are on this model's scale
 
+    def __init__(self) -> None:
+        self._alone = threading.Lock()
+
     def embed(self, texts: Sequence[str]) -> list[Encoding]:
         session = _session(1, os.getpid())
         _tokenizer()  # loaded here, and not by each thread
@@ -46,7 +50,13 @@ class MiniLM(Embedder):
             return [encoding for share in shares for encoding in share]
 
     def embed_query(self, text: str) -> Encoding:
-        return _encode(_session(min(_QUERY_THREADS, _cores()), os.getpid()), text)
+        alone = self._alone.acquire(blocking=False)  # else other queries have a use for the cores
+        try:
+            threads = min(_QUERY_THREADS, _cores()) if alone else 1
+            return _encode(_session(threads, os.getpid()), text)
+        finally:
+            if alone:
+                self._alone.release()
 
 
 def _encode(session: Any, text: str) -> Encoding:
