@@ -1,4 +1,4 @@
-"""A Qdrant server's REST API on loopback, answered by the client's local mode, with faults to order.
+"""Qdrant's REST API on loopback, answered by the client's local mode, with faults to order.
 
 Like Qdrant Cloud it refuses a filter on a field that has no payload index, and like any Qdrant
 a request over the size limit.
@@ -24,7 +24,7 @@ class StandIn:
     def __init__(self):
         self.api_key, self.limit, self.down = None, 32 << 20, False
         self.faults = []
-        """(pattern of "METHOD path", a status, (status, headers) or seconds to stall after work)."""
+        """(pattern of "METHOD path", a status or seconds to stall after the work[, headers])."""
         self.requests = []
         self._lock = threading.Lock()
         self.wipe()

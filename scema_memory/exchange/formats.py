@@ -3,6 +3,9 @@
 import re
 import reprlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import product
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -22,6 +25,9 @@ _FLAT = {"text", "outcome", "evidence", "namespace", *Details.__annotations__}
 _OTHER_NAMES = {"at": ("created_at", "timestamp"), "text": ("content",)}
 _MEM0 = {"memory": "text", "user_id": "namespace", "agent_id": "source", "run_id": "session"}
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_NOT_ISO = re.compile(r"\s*(\d{4}/|(\d\d? )?[A-Za-z]{3})")
+_DAYS = ("%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y")  # unambiguous
+_HOURS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S %z", " %H:%M:%S GMT")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-2]\d|3[01])(\d{4}|\d{6})?)?")
 
 
@@ -58,9 +64,9 @@ def _own(row: dict[str, Any], namespace: str, embedder: Embedder) -> Draft:
 
 def _flat(row: dict[str, Any], namespace: str, embedder: Embedder) -> Draft:
     """Our flat rows, and mem0's, which differ only in their words."""
-    fields, extra = _sorted_out({key: value for key, value in row.items() if value is not None})
-    if "text" not in fields:
-        raise ValueError(f'the row has no "text"; its fields are {reprlib.repr(list(row))}')
+    fields, extra = _sorted_out(row)
+    if fields.get("text") is None:
+        raise ValueError(f'the row has no "text"; it is {reprlib.repr(row)}')
     for name in ("id", "namespace", "source", "session", "subject", "supersedes"):
         if type(fields.get(name)) is int:
             fields[name] = str(fields[name])
@@ -80,8 +86,10 @@ def _flat(row: dict[str, Any], namespace: str, embedder: Embedder) -> Draft:
 
 def _sorted_out(row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields that we know, whatever their case, and the rest."""
-    if row.keys() <= _FLAT and "" not in row.values():
+    if row.keys() <= _FLAT and all(row.values()):
         return row, {}
+    if "memory" in row:  # mem0 writes null for every field that it has no use for
+        row = {key: value for key, value in row.items() if value is not None}
     spelt = {key.strip().lower(): key for key in row} | {key: key for key in row}
     meanings = {name: name for name in _FLAT & spelt.keys()}
     others = [(other, name) for name, names in _OTHER_NAMES.items() for other in names]
@@ -91,13 +99,20 @@ def _sorted_out(row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         if other in spelt:
             meanings.setdefault(name, other)
     keys = {name: spelt[other] for name, other in meanings.items()}
-    fields = {name: row[key] for name, key in keys.items() if row[key] != "" or name == "text"}
+    fields = {name: row[key] for name, key in keys.items() if row[key] not in _unset(name)}
     return fields, {key: value for key, value in row.items() if key not in keys.values()}
+
+
+def _unset(name: str) -> tuple[object, ...]:
+    return (None,) if name == "text" else (None, "")
 
 
 def _time(value: object) -> float:
     """Seconds, or milliseconds or finer, told apart by size. What is ambiguous is refused."""
     if isinstance(value, bool) or not _NUMBER.fullmatch(text := str(value).strip()):
+        for day, hour in product(_DAYS, _HOURS) if _NOT_ISO.match(str(value)) else ():
+            with suppress(ValueError):
+                return seconds(datetime.strptime(str(value).strip().replace(",", ""), day + hour))
         return seconds(value)
     number = float(text)
     if _COMPACT_DATE.fullmatch(text) or 20_000 < number < 80_000:  # or a spreadsheet's day count

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from typing import TypeVar
 
 import tenacity
@@ -39,7 +40,10 @@ class Connection:
         assert settings.qdrant_url
         self.address = f"{settings.qdrant_url.host}:{settings.qdrant_url.port}"
         self._settings = settings
-        self._client = connect(settings)
+
+    @cached_property
+    def _client(self) -> QdrantClient:
+        return connect(self._settings)
 
     def call(self, request: Callable[[QdrantClient], T], *, patient: bool = True) -> T:
         """Every request is absolute, so one that was applied and then timed out can be repeated."""
@@ -51,7 +55,7 @@ class Connection:
             reraise=True,
         )
         try:
-            return retrying(request, self._client)
+            return retrying(lambda: request(self._client))
         except (ApiException, ResourceExhaustedResponse, ValueError) as error:
             status = getattr(error, "status_code", None)
             if status == 404 or (isinstance(error, ValueError) and "not found" in str(error)):
@@ -59,7 +63,9 @@ class Connection:
             raise IndexUnavailableError(self._describe(error, status)) from None
 
     def close(self) -> None:
-        self._client.close()
+        """A call that is still under way in another thread connects again."""
+        if client := vars(self).pop("_client", None):
+            client.close()
 
     def _describe(self, error: Exception, status: int | None) -> str:
         if status in (401, 403):

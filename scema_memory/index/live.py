@@ -68,7 +68,7 @@ class Index:
         self.lock = threading.RLock()
         self.marks: dict[Kind, Mark] = {}
         self._open: dict[Kind, Collection] = {}
-        self._era = 0
+        self._era, self._closed = 0, False
 
     def searching(
         self,
@@ -91,7 +91,11 @@ class Index:
             return work({k: self._caught_up(k, heads[k].last, progress) for k in wanted})
 
         with self.lock:
-            return self.mending(attempt, self._close_collections)
+            try:
+                return self.mending(attempt, self._close_collections)
+            finally:
+                if self._closed:  # by another thread, while this recall was on its way here
+                    self.close()
 
     def mending(self, attempt: Callable[[], T], reset: Callable[[], None] = lambda: None) -> T:
         """Try again after damage, or after files went from under us in a rebuild or erasure."""
@@ -146,6 +150,7 @@ class Index:
 
     def close(self) -> None:
         with self.lock:
+            self._closed = True
             self._close_collections()
             self.projector.cache.close()
             self.engine.close()

@@ -44,12 +44,13 @@ class _Entry:
 
 
 class Batch:
-    def __init__(self, ledger: Ledger, catalog: Catalog, now: float) -> None:
+    def __init__(self, ledger: Ledger, catalog: Catalog, now: float, dimension: int | None) -> None:
+        """`dimension` is the setting of a store without a model."""
         self.ledger, self.catalog, self.now = ledger, catalog, now
         self.lines: list[tuple[Kind, bytes]] = []
         self._seq = max(head.seq for head in ledger.heads.values())
         self._entries: dict[tuple[str, str], _Entry | None] = {}
-        self._dimension: int | None = None
+        self._dimension = dimension
 
     def memory(self, namespace: str, id: str) -> Memory | None:
         entry = self._entry(namespace, id)
@@ -222,7 +223,7 @@ class Batch:
     def _check_dimension(self, memory: Memory, line: Line) -> None:
         if line.embedding and memory.supplied and line.model is None:
             dimension = len(memory.supplied.vector) // 4
-            self._dimension = self._dimension or self.catalog.own_dimension() or dimension
+            self._dimension = self.catalog.own_dimension() or self._dimension or dimension
             if dimension != self._dimension:
                 raise ValueError(
                     f"embedding has dimension {dimension}, and this store's is {self._dimension}"

@@ -60,8 +60,10 @@ class Core:
     def write(self, plan: Callable[[Batch], T], *, index: bool = True) -> T:
         """Plan under the lock, append and sync. Only then is the result returned."""
 
+        dimension = None if self.embedder.name else self.embedder.dimension
+
         def planned(catalog: Catalog) -> tuple[T, list[tuple[Kind, bytes]]]:
-            batch = Batch(self.ledger, catalog, self.now())
+            batch = Batch(self.ledger, catalog, self.now(), dimension)
             return plan(batch), batch.lines
 
         # A write that fails, or has nothing to add, creates nothing: plan the first one beforehand.

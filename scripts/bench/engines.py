@@ -36,7 +36,9 @@ def main(folder: Path, url: str | None) -> None:
                 same, ordered = same + (set(one) == set(other)), ordered + (one == other)
                 asked += 1
             server.erase_namespace("default")
-    print(f"the same ten for {same / asked:.1%} of {asked}; in the same order, {ordered / asked:.1%}")
+    print(
+        f"the same ten for {same / asked:.1%} of {asked}; in the same order, {ordered / asked:.1%}"
+    )
 
 
 if __name__ == "__main__":

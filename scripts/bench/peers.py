@@ -17,6 +17,7 @@ from statistics import mean, median
 os.environ |= {"MEM0_TELEMETRY": "False", "VELESDB_NO_UPDATE_CHECK": "1"}
 
 import velesdb
+from chart import bars
 from fastembed import SparseTextEmbedding
 from labelled import Labelled, load, share_found, table
 from mem0 import Memory
@@ -116,7 +117,7 @@ SYSTEMS: dict[str, Callable[[Path, Labelled], Ingest]] = {
 }
 
 
-def main(files: list[Labelled], names: list[str], scratch: Path) -> None:
+def main(files: list[Labelled], names: list[str], scratch: Path, chart: Path | None) -> None:
     ingesting, latencies, shares = defaultdict(float), defaultdict(list), defaultdict(list)
     (embedder := MiniLM()).load()
     for labelled in files:
@@ -142,6 +143,13 @@ def main(files: list[Labelled], names: list[str], scratch: Path) -> None:
         speeds = f"{median(times):.2f}", f"{times[len(times) * 99 // 100]:.2f}"
         row(name, mean(shares[name]) * 1.0, round(count / ingesting[name]), *speeds)
     print(f"\nOur embedder alone: {count / ingesting['embedder']:.0f} texts/s")
+    if chart:
+        panels = {
+            "recall@10": [(v := mean(shares[name]), f"{v:.3f}") for name in names],
+            "Ingest, memories/s": [(v := count / ingesting[name], f"{v:.0f}") for name in names],
+            "Recall, ms (less is better)": [(v := median(latencies[n]), f"{v:.1f}") for n in names],
+        }
+        chart.write_text(bars(names, panels))
 
 
 if __name__ == "__main__":
@@ -149,6 +157,12 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path, help="one labelled set, such as data/locomo")
     parser.add_argument("--only", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
     parser.add_argument("--files", type=int, help="stop after this many")
+    parser.add_argument("--chart", type=Path, help="write an SVG here")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(load(arguments.folder)[: arguments.files], arguments.only, Path(scratch))
+        main(
+            load(arguments.folder)[: arguments.files],
+            arguments.only,
+            Path(scratch),
+            arguments.chart,
+        )

@@ -76,9 +76,10 @@ def test_the_mcp_reference_servers_file(store, content):
 
 
 def test_flat_rows_get_stable_ids_and_keep_unknown_fields(store, clock):
-    data = b'\xef\xbb\xbf{"text":"ok"}\r\n\r\n{"text":"ok"}\r\n{"ID":7,"Text":"x","mood":"calm"}'
+    data = b'\xef\xbb\xbf{"text":"ok"}\r\n\r\n{"text":"ok"}\r\n'
+    data += b'{"ID":7,"Text":"x","mood":"calm","n":null,"at":""}'
     assert load(store, data).added == 3
-    assert (store.get("7").metadata, store.stats().lag) == ({"mood": "calm"}, 0)
+    assert (store.get("7").metadata, store.stats().lag) == ({"mood": "calm", "n": None}, 0)
     store.forget("7")
     clock.now += DAY
     assert load(store, data + b'\n{"text":"more"}').added == 1
@@ -87,7 +88,18 @@ def test_flat_rows_get_stable_ids_and_keep_unknown_fields(store, clock):
 
 @pytest.mark.parametrize(
     "at",
-    [START, START * 1000, START * 10**6, str(START), "2026-01-01", "2026-01-01 01:00:00+01:00"],
+    [
+        START,
+        START * 1000,
+        START * 10**6,
+        str(START),
+        "2026-01-01",
+        "2026-01-01 01:00:00+01:00",
+        "2026/01/01",
+        "1 Jan 2026",
+        "January 1, 2026 00:00",
+        "Thu, 01 Jan 2026 00:00:00 GMT",
+    ],
 )
 def test_times_in_any_plain_form(store, at):
     load(store, [{"text": "x", "id": "a", "at": at}])

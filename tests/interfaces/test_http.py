@@ -58,8 +58,13 @@ def test_a_token_is_always_needed(service):
 
 @pytest.mark.parametrize(
     "header",
-    [{"Host": "evil.example"}, {"Host": "localhost.evil.example"}, {"Origin": "null"}]
-    + [{"Origin": "http://evil.example"}, {"Origin": "http://127.0.0.1:1"}],
+    [
+        {"Host": "evil.example"},
+        {"Host": "localhost.evil.example"},
+        {"Origin": "null"},
+        {"Origin": "http://evil.example"},
+        {"Origin": "http://127.0.0.1:1"},
+    ],
 )
 def test_a_foreign_host_or_origin_is_refused(api, header):
     assert api.post("/v1/stats", json={}, headers=header).status_code == 403

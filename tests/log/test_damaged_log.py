@@ -29,7 +29,7 @@ def test_the_last_line_cut_at_every_byte(log, opened):
     for cut in range(len(last) + 1):
         log.write_bytes(first + last[:cut])
         whole = cut >= len(last) - 1
-        assert store.stats().corrupt_lines == int(0 < cut and not whole)
+        assert store.stats().corrupt_lines == int(cut > 0 and not whole)
         store.remember("after", id="c")
         store.close()
         assert ids(store.records()) == (["a", "b", "c"] if whole else ["a", "c"])

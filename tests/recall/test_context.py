@@ -17,7 +17,9 @@ def test_each_entry_has_its_kind_date_id_and_standing(real):
         entry.pop("id"): entry for entry in entries(real.context("slow cache", max_tokens=500))
     }
     assert found["b"] == {
-        **{"kind": "semantic", "date": "2026-01-01", "text": "The cache is slow"},
+        "kind": "semantic",
+        "date": "2026-01-01",
+        "text": "The cache is slow",
         "standing": "1 for, 2 against, contested",
     }
     assert "unresolved: 0.3 is only a projection" in found["c"]["standing"]

@@ -85,9 +85,18 @@ class Machine(RuleBasedStateMachine):
             live.get(id, {})["gone"] = True
             return
         space["memories"][id] = {
-            **{"arguments": arguments, "text": text, "tags": tags, "at": now, "used": now},
-            **{"expires": ttl and now + ttl, "gone": False, "retired": False},
-            **{"for": int(id[0] == "b"), "against": 0, "seen": set(), "confidence": 0.5},
+            "arguments": arguments,
+            "text": text,
+            "tags": tags,
+            "at": now,
+            "used": now,
+            "expires": ttl and now + ttl,
+            "gone": False,
+            "retired": False,
+            "for": int(id[0] == "b"),
+            "against": 0,
+            "seen": set(),
+            "confidence": 0.5,
         }
         if older:
             live[older]["retired"] = True

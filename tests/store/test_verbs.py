@@ -214,7 +214,7 @@ def test_namespaces_never_touch_even_with_equal_ids_and_texts(store):
             beyond()
 
 
-def test_callers_vectors_live_in_the_log(opened):
+def test_callers_vectors_live_in_the_log(opened, tmp_path):
     store = opened(dimension=3)
     store.learn("north", [], id="n", embedding=[0, 2, 0])
     store.learn("east", [], id="e", embedding=np.array([1.0, 0, 0]))
@@ -228,6 +228,8 @@ def test_callers_vectors_live_in_the_log(opened):
     for attempt in (lambda s: s.recall([1, 0]), lambda s: s.remember("x", embedding=[1, 0])):
         with pytest.raises(InvalidInputError, match="dimension"):
             attempt(opened(dimension=2))
+    with pytest.raises(InvalidInputError, match="dimension 3"):
+        opened(tmp_path / "other", dimension=2).restore(store.snapshot())
 
 
 def test_restore_appends_only_the_differences(store, opened, clock, tmp_path):
