@@ -28,9 +28,13 @@ def many(values: Iterable[object]) -> str:
 def diagnose(error: Exception, place: Path | str) -> ScemaError:
     """Our error for one that SQLite or the system raised."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if isinstance(error, FileNotFoundError) or not (
-        isinstance(error, OSError) or code in _NOT_DAMAGE
-    ):
+    if code == sqlite3.SQLITE_ERROR:  # also what SQLite says of a query that it does not like
+        damaged = str(error).startswith(("no such", "unsupported file", "malformed database"))
+    else:
+        damaged = (
+            not isinstance(error, OSError | sqlite3.ProgrammingError) and code not in _NOT_DAMAGE
+        )
+    if damaged or isinstance(error, FileNotFoundError):
         return DamageError(f"{place}: {error}")
     return StorageError(
         f"cannot use {place}: {error}; check the free space and the permissions, then try again"

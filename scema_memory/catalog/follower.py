@@ -50,7 +50,7 @@ def _take(source: Iterator[RawLine]) -> Iterator[RawLine]:
 
 
 def own_id(line: Line) -> Iterator[str]:
-    """The ids, best first, for a line that repeats an id without being a revision."""
+    """The ids, best first, for a line that repeats an id without being a revision, or has none."""
     derived = f"{line.id}~{digest(line.at, line.subject, line.body.model_dump())[:8]}"
     yield derived
     yield from (f"{derived}~{twin}" for twin in count(2))
@@ -151,10 +151,10 @@ class _Fold:
     def _free_id(self, line: Line) -> str:
         """Between kinds, the claim to an id does not depend on which file is read first."""
         holder = self._row(line.ns, line.id)
-        if holder is None:
+        if holder is None and line.id.strip():
             return line.id
-        rival = holder.memory.record.kind
-        if rival == self.kind or self._row(line.ns, f"{line.id}~{self.kind}"):
+        rival = holder.memory.record.kind if holder else self.kind
+        if not holder or rival == self.kind or self._row(line.ns, f"{line.id}~{self.kind}"):
             return next(id for id in own_id(line) if not self._row(line.ns, id))
         ahead = (line.v is None, KINDS.index(self.kind)) < (holder.outsider, KINDS.index(rival))
         if not ahead or self._row(line.ns, f"{line.id}~{rival}"):

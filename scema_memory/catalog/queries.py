@@ -23,6 +23,13 @@ _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 _EMPTY = Head()
 
 
+def _test(name: str, operand: object) -> str:
+    if name == "contains":
+        return "instr(value, ?)"
+    rounded = isinstance(operand, int | float) and abs(operand) > 1 << 53
+    return f"value {_COMPARISONS[name + 'e' if rounded and name[-1] == 't' else name]} ?"
+
+
 class Span(NamedTuple):
     """Where a line lies in its file."""
 
@@ -109,7 +116,8 @@ class Catalog(Database):
         any_of: Sequence[Sequence[int]],
     ) -> Iterator[Row]:
         """Newest first: those unchanged since `as_of` that hold a key from each group."""
-        groups = [[array("q", [key]).tobytes() for key in g] for g in any_of if len(g) <= 16]
+        few = [group for group in any_of if len(group) <= 16][:16]  # the caller checks the rest
+        groups = [[array("q", [key]).tobytes() for key in group] for group in few]
         keyed = "".join(f" AND (0{' OR instr(keys, ?)' * len(group)})" for group in groups)
         return self._rows(
             f"ns = ? AND at >= ? AND at < ? AND NOT forgotten AND changed_at <= ? {keyed}"
@@ -174,10 +182,7 @@ class Catalog(Database):
         self, namespace: str, field: str, tests: Sequence[tuple[str, Any]], limit: int
     ) -> list[int]:
         """The keys of the field's values that pass every (ordering or "contains", operand)."""
-        clauses = [
-            "instr(value, ?)" if name == "contains" else f"value {_COMPARISONS[name]} ?"
-            for name, _ in tests
-        ]
+        clauses = [_test(name, operand) for name, operand in tests]
         return self._column(
             f"SELECT key FROM facets WHERE ns = ? AND field = ?"
             f" AND {' AND '.join(clauses)} LIMIT ?",
@@ -204,14 +209,15 @@ class Catalog(Database):
     def ever_related(self, namespace: str, edge: str) -> bool:
         return bool(self._column("SELECT 1 FROM edges WHERE ns = ? AND id = ?", namespace, edge))
 
-    def branches(self, namespace: str, as_of: float | None) -> list[Branch]:
+    def branches(self, namespace: str, now: float, as_of: float | None) -> list[Branch]:
         realised = _FIRST_REALISATION.format("b.ns", "b.decision", "b.hypothesis")
         until = math.inf if as_of is None else as_of
         rows = self.sql.execute(
-            "SELECT id, at, subject, decision, hypothesis, statement, reason, projected,"
-            f" ({realised}) FROM branches AS b WHERE ns = ? AND at <= ?"
-            " ORDER BY at DESC, line DESC",
-            (until, namespace, until),
+            "SELECT b.id, b.at, subject, decision, hypothesis,"
+            f" iif(changed_at > ? OR ({_LIVE}), statement, ''), reason, projected, ({realised})"
+            " FROM branches AS b CROSS JOIN memories USING (slot)"
+            " WHERE b.ns = ? AND b.at <= ? ORDER BY b.at DESC, line DESC",
+            (until, now, until, namespace, until),
         )
         return [Branch(*row) for row in rows]
 

@@ -55,9 +55,8 @@ def _own(row: dict[str, Any], namespace: str, embedder: Embedder) -> Draft:
         record = MemoryRecord.model_validate(row)
         return row_draft(check_name(row.get("namespace", namespace), "namespace"), record, embedder)
     line = parse(to_json({"ns": namespace} | row))
-    check_name(line.id)
     check_name(line.ns, "namespace")
-    if isinstance(line.body, Body) and line.body.text:
+    if isinstance(line.body, Body) and line.body.text.strip():
         check_text(line.body.text)
     return Draft(line, verbatim=True)
 

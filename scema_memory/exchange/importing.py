@@ -5,9 +5,10 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import IO, TextIO, cast
+from io import TextIOBase
+from typing import IO, Any, TextIO, cast
 
-from scema_memory.errors import IndexUnavailableError, InvalidInputError
+from scema_memory.errors import InvalidInputError, ScemaError
 from scema_memory.exchange import formats, reader
 from scema_memory.model.values import KINDS
 from scema_memory.progress import Progress
@@ -21,11 +22,12 @@ def import_file(
     core: Core,
     namespace: str,
     scoped: bool,
-    file: str | os.PathLike[str] | IO[bytes],
+    file: str | os.PathLike[str] | IO[bytes] | IO[str],
     progress: Progress,
 ) -> Written:
-    def allowed(source: IO[bytes]) -> Iterator[Placed]:
-        rows = reader.objects(cast(TextIO, codecs.getreader("utf-8-sig")(source)))
+    def allowed(source: Any) -> Iterator[Placed]:
+        text = source if isinstance(source, TextIOBase) else codecs.getreader("utf-8")(source)
+        rows = reader.objects(cast(TextIO, text))
         for place, draft in formats.drafts(rows, namespace, core.embedder):
             if scoped and draft.line.ns != namespace:
                 raise InvalidInputError(
@@ -36,14 +38,17 @@ def import_file(
     core.refresh()
     with ExitStack() as stack:
         if isinstance(file, str | os.PathLike):
+            path = os.fspath(file)
             try:
-                file = stack.enter_context(open(file, "rb"))
-            except OSError as error:
-                raise InvalidInputError(f"cannot read {file}: {error.strerror}") from None
+                file = stack.enter_context(open(path, "rb"))
+            except (OSError, ValueError) as error:
+                raise InvalidInputError(
+                    f"cannot read {path!r}: {getattr(error, 'strerror', error)}"
+                ) from None
         written = write_all(core, allowed(file), progress, importing=True)
     try:
         if written.rows:
             core.kept().index.searching(KINDS, id, progress)
-    except IndexUnavailableError as error:
+    except ScemaError as error:  # the rows are written, so this is no failure of the import
         logger.warning("imported, and not searchable yet: %s", error)
     return written

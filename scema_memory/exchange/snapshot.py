@@ -6,6 +6,7 @@ from typing import Literal
 from scema_memory.model.fold import apply
 from scema_memory.model.lines import Line
 from scema_memory.model.records import Edge, Frozen
+from scema_memory.model.retries import repeats
 from scema_memory.model.values import DEFAULT_NAMESPACE, Kind
 from scema_memory.store.batch import Batch
 from scema_memory.store.drafts import restating
@@ -57,7 +58,7 @@ def restore(batch: Batch, namespace: str, snapshot: Snapshot) -> int:
         if (
             not now
             or now.forgotten
-            or not line.repeats(restating(now.record, namespace, now.supplied))
+            or not repeats(line, restating(now.record, namespace, now.supplied))
         ):
             batch.restate(line)
 

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Branch:
-    """A counterfactual as it was first recorded, with its first realisation if there is one."""
+    """A counterfactual as it was first recorded, with its first realisation if there is one.
+
+    Once it is forgotten or expired it still counts, and its `statement` is empty.
+    """
 
     id: str
     at: int

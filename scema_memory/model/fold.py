@@ -1,9 +1,11 @@
 """How lines become state. No clock, chance or strategy takes part, so a replay always agrees."""
 
 from base64 import b64decode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from scema_memory.model.lines import Ending, Expiry, Fields, Line, Reinforcement, Tally, Update
 from scema_memory.model.records import (
@@ -76,11 +78,17 @@ def apply(memory: Memory | None, line: Line) -> Memory:
     return Memory(record, supplied, forgotten, lines, max(memory.changed_at, line.at))
 
 
+def states(lines: Iterable[Line]) -> Iterator[tuple[Line, Memory]]:
+    """Each of one memory's lines, and the memory after it."""
+    memory = None
+    for line in lines:
+        yield line, (memory := apply(memory, line))
+
+
 def as_it_stood(id: str, lines: Iterable[Line], as_of: float) -> Memory | None:
     """The state that held at a time. A change never counts from before what it changed."""
-    memory = then = None
-    for line in lines:
-        memory = apply(memory, line)
+    then = None
+    for _, memory in states(lines):
         if memory.changed_at <= as_of:
             then = memory
     return then and renamed(then, id)
@@ -94,8 +102,8 @@ def _supplied(line: Line) -> Supplied | None:
     if line.embedding is None:
         return None
     vector = b64decode(line.embedding, validate=True)
-    if not vector or len(vector) % 4:
-        raise ValueError("its embedding is not a row of float32")
+    if not vector or len(vector) % 4 or not np.isfinite(np.frombuffer(vector, "<f4")).all():
+        raise ValueError("its embedding is not a row of finite float32")
     return Supplied(vector, line.model)
 
 

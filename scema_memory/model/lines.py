@@ -1,6 +1,5 @@
 """One line of the log: a memory coming into being, or a change to one. See docs/log-format.md."""
 
-import json
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
@@ -146,16 +145,3 @@ class Line(Frozen):
         if len(data) >= MAX_LINE:
             raise ValueError(f"the memory's fields come to over the limit of {MAX_LINE:,} bytes")
         return data + b"\n"
-
-    def repeats(self, earlier: "Line", *, dated: bool = True) -> bool:
-        """Whether this says what `earlier` said. `dated` is False where the clock chose `at`."""
-        ignored = {"id", "v", "seq", "nth", "revision", "model"}
-        if not dated:
-            ignored.add("at")
-        if self.ttl is not None:  # the expiry follows from the clock
-            ignored.add("expires_at")
-        # As JSON, because in Python 1 equals True.
-        ours, theirs = (
-            json.dumps(line.model_dump(exclude=ignored), sort_keys=True) for line in (self, earlier)
-        )
-        return ours == theirs

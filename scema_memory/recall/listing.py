@@ -18,9 +18,8 @@ from scema_memory.recall.past import confidence_of, past_rows
 def newest(
     ledger: Ledger, namespace: str, filters: Filters, decay: Mapping[Kind, float], count: int | None
 ) -> list[Hit]:
-    past = sorted(past_rows(ledger, namespace, filters, decay), key=_recency, reverse=True)
-
     def admitted(catalog: Catalog) -> Iterator[Hit]:
+        past = sorted(past_rows(ledger, namespace, filters, decay), key=_recency, reverse=True)
         if not (narrowing := narrow(catalog, namespace, filters, 0)):
             return
         between = _or(filters.since, -math.inf), _or(filters.until, math.inf)
@@ -31,7 +30,8 @@ def newest(
             if filters.admits(record, confidence := confidence_of(record, filters.now, decay)):
                 yield hit(catalog.resolved(record, filters.as_of), confidence, 1.0, {})
 
-    return ledger.read(lambda catalog: list(islice(admitted(catalog), count)))
+    read = ledger.read if filters.as_of is None else ledger.read_locked
+    return read(lambda catalog: list(islice(admitted(catalog), count)))
 
 
 def _recency(row: Row) -> tuple[int, int, int]:

@@ -37,10 +37,20 @@ class Searcher:
         ledger, embedder = self.index.ledger, self.index.embedder
         # Before the index's lock, so that threads embed side by side.
         query = understand(asked, namespace, filters.now, ledger, embedder, self.weights)
-        return self.index.searching(
-            filters.kinds,
-            lambda collections: self._search(collections, query, namespace, filters, decay, count),
-        )
+
+        def search(collections: dict[Kind, Collection]) -> list[Hit]:
+            attempt = partial(self._search, collections, query, namespace, filters, decay, count)
+            if filters.as_of is None:
+                return attempt()
+            # A memory that changes meanwhile would be missed both among the past and the present.
+            for _ in range(2):
+                heads, hits = ledger.read(Catalog.heads), attempt()
+                if ledger.read(Catalog.heads) == heads:
+                    return hits
+            with ledger.locked():
+                return attempt()
+
+        return self.index.searching(filters.kinds, search)
 
     def _search(
         self,

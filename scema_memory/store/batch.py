@@ -6,12 +6,14 @@ replayed is never written. If planning raises, nothing is written at all.
 
 import math
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
+from scema_memory.catalog.follower import own_id
 from scema_memory.catalog.ledger import Ledger
 from scema_memory.catalog.queries import Catalog
 from scema_memory.errors import InvalidInputError, NotFoundError, validating
-from scema_memory.model.fold import Memory, apply
+from scema_memory.model.fold import Memory, apply, states
 from scema_memory.model.lines import (
     FORMAT_VERSION,
     Change,
@@ -25,10 +27,11 @@ from scema_memory.model.lines import (
     Unrelation,
     Update,
 )
-from scema_memory.model.records import Belief, Edge, MemoryRecord, Procedure
+from scema_memory.model.records import Belief, Body, Edge, MemoryRecord, Procedure
 from scema_memory.model.reinforcement import ReinforcementContext, Strategy, reinforced
+from scema_memory.model.retries import repeats
 from scema_memory.model.values import Kind, digest
-from scema_memory.store.drafts import Draft, check_body
+from scema_memory.store.drafts import Draft, check_body, restating
 
 
 def not_found(id: str, namespace: str) -> NotFoundError:
@@ -48,7 +51,7 @@ class Batch:
         """`dimension` is the setting of a store without a model."""
         self.ledger, self.catalog, self.now = ledger, catalog, now
         self.lines: list[tuple[Kind, bytes]] = []
-        self._seq = max(head.seq for head in ledger.heads.values())
+        self._seq = self.first_seq = max(head.seq for head in ledger.heads.values())
         self._entries: dict[tuple[str, str], _Entry | None] = {}
         self._dimension = dimension
 
@@ -64,43 +67,63 @@ class Batch:
 
     # Creating
 
-    def create(self, draft: Draft, *, importing: bool = False) -> MemoryRecord:
-        """A repeat adds nothing. An import also skips what has since been revised or forgotten."""
+    def create(self, draft: Draft, *, known_by: int = -1) -> MemoryRecord:
+        """A repeat of what a live memory was created with adds nothing.
+
+        An import also skips what the history held by the sequence number `known_by`, even if it has
+        been revised or forgotten since.
+        """
         line = draft.line
-        entry = self._same_kind(line)
-        live = bool(entry and entry.memory.live(self.now))
-        if entry and (live or importing):
-            earlier = self._creations(entry)[0 if importing else -1 :]
-            if any(line.repeats(other, dated=draft.dated) for other in earlier):
-                self._supersede(entry)  # a crash may have come between the two lines
-                return entry.memory.record
-        if line.supersedes and line.past is None and not importing:
-            self.live(line.ns, line.supersedes)
+        entry = self._entry(line.ns, line.id)
         stamped: dict[str, Any] = {} if draft.dated else {"at": math.floor(self.now)}
         if line.ttl is not None:
             stamped["expires_at"] = self._in(line.ttl)
+        if entry and line.ttl != 0:
+            if line.past and not line.embedding and entry.memory.record.text == _text(line):
+                line = restating(apply(None, line).record, line.ns, entry.memory.supplied)
+            if self._is_repeat(draft._replace(line=line), entry, known_by):
+                self._supersede(entry)  # a crash may have come between the two lines
+                return entry.memory.record
+        if line.supersedes and line.past is None and known_by < 0:
+            self.live(line.ns, line.supersedes)
         if line.ttl == 0:
-            line = line.model_copy(update=stamped)
-            with validating():
-                line.encode()
-            if live:
-                self.forget(line.ns, line.id)
-            return apply(None, line).record
+            return self._end_at_once(line.model_copy(update=stamped), entry, known_by)
         entry = self._add(line, **stamped)
         self._supersede(entry)
         return entry.memory.record
 
     def adopt(self, line: Line) -> None:
-        """Take over a line of an export, unless the memory's history has it already."""
-        entry = self._same_kind(line)
-        if entry:
+        """Take over a line of an export or a log, unless the history has it already."""
+        crates = line.v is None and line.creates  # its ids repeat, and each is a memory of its own
+        for id in chain([line.id], own_id(line) if crates else ()):
+            if not (entry := self._entry(line.ns, id)):
+                break
             known = [other for other in entry.planned if other.nth == line.nth]
             if entry.slot is not None:
                 spans = self.catalog.nth_spans(entry.slot, line.creates, line.nth)
                 known += self.ledger.lines(spans)
-            if any(map(line.repeats, known)):
+            if any(repeats(line, other) for other in known):
                 return
-        self._add(line, nth=line.nth)
+        self._add(line.model_copy(update={"id": id}), nth=line.nth)
+
+    def _is_repeat(self, draft: Draft, entry: _Entry, known_by: int) -> bool:
+        line, memory = draft.line, entry.memory
+        live, creations = memory.live(self.now), self._history(entry, creations_only=True)
+        said = [other for other in creations if other.seq <= known_by] + creations[-1:] * live
+        if line.past:  # a whole record: it may equal the memory as it is, or as it once was
+            earlier = states(self._history(entry)) if known_by >= 0 else ()
+            then = [m for other, m in earlier if other.seq <= known_by] + [memory] * live
+            said += [restating(m.record, line.ns, m.supplied) for m in then]
+        return any(repeats(line, other, dated=draft.dated) for other in said)
+
+    def _end_at_once(self, line: Line, entry: _Entry | None, known_by: int) -> MemoryRecord:
+        with validating():
+            line.encode()
+        if entry and entry.memory.live(self.now):
+            history = self._history(entry) if known_by >= 0 else []
+            if not any(old.body.body == "forgetting" and old.seq <= known_by for old in history):
+                self.forget(line.ns, line.id)
+        return apply(None, line).record
 
     # Changing
 
@@ -176,7 +199,9 @@ class Batch:
         self._add(line, at=math.floor(self.now))
 
     def _add(self, line: Line, **changes: Any) -> _Entry:
-        entry, creates = self._same_kind(line), line.creates
+        entry, creates = self._entry(line.ns, line.id), line.creates
+        if entry and entry.memory.record.kind != line.kind:
+            raise InvalidInputError(taken(line, entry.memory.record.kind))
         self._seq += 1
         numbered = {
             "v": FORMAT_VERSION,
@@ -200,15 +225,10 @@ class Batch:
             self._entries[namespace, id] = _Entry(row.memory, row.slot, row.seq) if row else None
         return self._entries[namespace, id]
 
-    def _same_kind(self, line: Line) -> _Entry | None:
-        entry = self._entry(line.ns, line.id)
-        if entry and entry.memory.record.kind != line.kind:
-            raise InvalidInputError(taken(line, entry.memory.record.kind))
-        return entry
-
-    def _creations(self, entry: _Entry) -> list[Line]:
-        spans = [] if entry.slot is None else self.catalog.creating_spans(entry.slot)
-        return [*self.ledger.lines(spans), *(line for line in entry.planned if line.creates)]
+    def _history(self, entry: _Entry, *, creations_only: bool = False) -> list[Line]:
+        find = self.catalog.creating_spans if creations_only else self.catalog.spans
+        lines = [*self.ledger.lines([] if entry.slot is None else find(entry.slot)), *entry.planned]
+        return [line for line in lines if line.creates or not creations_only]
 
     def _supersede(self, newer: _Entry) -> None:
         """It has a line of its own, which stays if the newer memory is erased."""
@@ -228,6 +248,10 @@ class Batch:
                 raise ValueError(
                     f"embedding has dimension {dimension}, and this store's is {self._dimension}"
                 )
+
+
+def _text(line: Line) -> str | None:
+    return line.body.text if isinstance(line.body, Body) else None
 
 
 def relation(from_id: str, to_id: str, type: str, properties: dict[str, Any]) -> Relation:

@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from hashlib import blake2b
 
 from scema_memory.catalog.database import diagnose
@@ -27,7 +28,7 @@ _SPOOL = """
 PRAGMA journal_mode=OFF;
 CREATE TABLE drafts (place TEXT, dated INT, verbatim INT, line BLOB);
 CREATE TABLE ids (
-    ns TEXT, id TEXT, kind TEXT, first INT, uses INT, PRIMARY KEY (ns, id)) WITHOUT ROWID;
+    ns TEXT, id TEXT, kind TEXT, first INT, last INT, uses INT, PRIMARY KEY (ns, id)) WITHOUT ROWID;
 BEGIN
 """
 
@@ -60,7 +61,7 @@ def write_all(
             done = added = 0
             progress("checking", spool.rows, spool.rows)
             for rows in _chunks(spool.read()):
-                records, new = core.write(lambda batch: spool.plan(batch, rows), index=False)  # noqa: B023
+                records, new = core.write(partial(spool.plan, rows=rows, done=done), index=False)
                 for record in records:
                     written(record)
                 done, added = done + len(rows), added + new
@@ -94,6 +95,8 @@ class _Spool:
         self.rows = self._unnamed = 0
         self._content = blake2b(digest_size=8)
         self._first_number: int | None = None
+        self._known_by: int | None = None
+        self._revised: set[int] = set()  # rows for whose id a later row follows
 
     def take(self, chunk: list[tuple[Placed, bytes]], core: Core) -> None:
         outside: list[tuple[str, Line, bool]] = []
@@ -123,10 +126,12 @@ class _Spool:
             yield (place, Draft(line, dated, verbatim)), data
 
     def plan(
-        self, batch: Batch, rows: list[tuple[Placed, bytes]]
+        self, batch: Batch, rows: list[tuple[Placed, bytes]], done: int
     ) -> tuple[list[MemoryRecord], int]:
         records, added = [], 0
-        for (_, draft), _ in rows:
+        if self._known_by is None:
+            self._known_by = batch.first_seq
+        for number, ((_, draft), _) in enumerate(rows, done + 1):
             line, before = draft.line, len(batch.lines)
             if not line.id:
                 line = line.model_copy(update={"id": self._numbered(batch, line), "seq": 0})
@@ -136,7 +141,10 @@ class _Spool:
                 if not batch.catalog.ever_related(line.ns, line.body.edge):
                     batch.change(self._record(batch, line), line.body)
             else:
-                record = batch.create(draft._replace(line=line), importing=self._importing)
+                once = self._importing or number in self._revised
+                record = batch.create(
+                    draft._replace(line=line), known_by=self._known_by if once else -1
+                )
                 records.append(batch.catalog.resolved(record))
             added += len(batch.lines) > before
         return records, added
@@ -146,9 +154,11 @@ class _Spool:
             raise not_found(line.id, line.ns)
         return memory.record
 
-    def _seen(self, namespace: str, id: str) -> tuple[str, int, int] | None:
-        query = "SELECT kind, first, uses FROM ids WHERE ns = ? AND id = ?"
-        found: tuple[str, int, int] | None = self._sql.execute(query, (namespace, id)).fetchone()
+    def _seen(self, namespace: str, id: str) -> tuple[str, int, int, int] | None:
+        query = "SELECT kind, first, uses, last FROM ids WHERE ns = ? AND id = ?"
+        found: tuple[str, int, int, int] | None = self._sql.execute(
+            query, (namespace, id)
+        ).fetchone()
         return found
 
     def _named(self, draft: Draft, data: bytes) -> Line:
@@ -181,10 +191,15 @@ class _Spool:
 
     def _check_among_rows(self, place: str, line: Line) -> None:
         values = (line.ns, line.id, line.kind, self.rows)
-        insert = "INSERT OR IGNORE INTO ids VALUES (?, ?, ?, ?, 1)"
+        insert = "INSERT OR IGNORE INTO ids VALUES (?1, ?2, ?3, ?4, ?4, 1)"
         if line.creates and self._sql.execute(insert, values).rowcount:
             return
         if seen := self._seen(line.ns, line.id):
+            if not self._importing:
+                self._revised.add(seen[3])
+                self._sql.execute(
+                    "UPDATE ids SET last = ? WHERE ns = ? AND id = ?", (self.rows, *values[:2])
+                )
             [[data]] = self._sql.execute("SELECT line FROM drafts WHERE rowid = ?", (seen[1],))
             first = Line.model_validate_json(data)
             with validating(place):
@@ -196,12 +211,14 @@ class _Spool:
         self, catalog: Catalog, now: float, place: str, line: Line, verbatim: bool
     ) -> None:
         row = catalog.row(line.ns, line.id)
-        if row and row.memory.record.kind != line.kind:
+        renamed = verbatim and line.v is None and line.creates
+        if row and row.memory.record.kind != line.kind and not renamed and line.ttl != 0:
             raise InvalidInputError(f"{place}: {taken(line, row.memory.record.kind)}")
         if verbatim and (line.creates or not self._seen(line.ns, line.id)):
             with validating(place):
                 apply(row.memory if row else None, line)
-        if line.supersedes and not (verbatim or row or line.past):
+        retried = row and (self._importing or row.memory.record.supersedes == line.supersedes)
+        if line.supersedes and not (verbatim or retried or line.past):
             older = catalog.row(line.ns, line.supersedes)
             known = older and (self._importing or older.memory.live(now))
             if not (known or self._seen(line.ns, line.supersedes)):

@@ -7,7 +7,7 @@ it is therefore either gone everywhere or still in the log, where erasing again 
 import json
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO
@@ -21,7 +21,7 @@ from scema_memory.errors import IndexUnavailableError
 from scema_memory.index.identity import has_met_a_server, note_erasure
 from scema_memory.log import disk
 from scema_memory.log.file import LogFile, Position, RawLine, parse
-from scema_memory.model.fold import Memory, apply
+from scema_memory.model.fold import states
 from scema_memory.model.lines import Ending, Line, Relation, Unrelation
 from scema_memory.model.values import DEFAULT_NAMESPACE, KINDS, Kind
 from scema_memory.store.batch import not_found
@@ -92,7 +92,9 @@ def _survey(ledger: Ledger, catalog: Catalog, namespace: str, id: str | None) ->
     for row in rows:
         spans = catalog.spans(row.slot)
         target.memories += 1
-        for memory in _states(ledger.lines(spans)):
+        for line, memory in states(ledger.lines(spans)):
+            if not (line.creates or line.body.body == "update"):
+                continue
             contents = [*passages(memory.record.text), *(memory.supplied or ())[:1]]
             target.cache_keys.update(cache_key(namespace, c) for c in contents if c is not None)
             if id is not None:
@@ -102,14 +104,6 @@ def _survey(ledger: Ledger, catalog: Catalog, namespace: str, id: str | None) ->
             target.lines = {span.line: b"" for span in spans}
             target.lines[spans[0].line] = _placeholder(catalog, row)
     return target
-
-
-def _states(lines: Iterable[Line]) -> Iterator[Memory]:
-    memory = None
-    for line in lines:
-        memory = apply(memory, line)
-        if line.creates or line.body.body == "update":
-            yield memory
 
 
 def _placeholder(catalog: Catalog, row: Row) -> bytes:
@@ -159,7 +153,7 @@ def _traced(raw: RawLine, target: _Target) -> bool | None:
     namespace = found.get("ns", DEFAULT_NAMESPACE if b'"kind"' in raw.data else None)
     if target.id is None:
         return None if namespace is None else namespace == target.namespace
-    if found.get("ns", target.namespace) != target.namespace:
+    if namespace not in (None, target.namespace):
         return False
     named = found.get("id") == target.id or b'"to":' + _quoted(target.id) in raw.data
     # A write that tore and was retried leaves the same text under another id.

@@ -211,6 +211,8 @@ class MemoryStore:
     ) -> list[MemoryRecord]:
         """Write records, or dicts of `remember`'s arguments. All are checked first."""
         self._core.refresh()
+        if not isinstance(rows, Iterable):
+            raise InvalidInputError(f"rows must be iterable, got a {type(rows).__name__}")
 
         def placed() -> Iterator[bulk.Placed]:
             for number, row in enumerate(rows):
@@ -341,7 +343,9 @@ class MemoryStore:
 
     def branches(self, *, resolved: bool | None = None, as_of: When | None = None) -> list[Branch]:
         """What calibration counts, newest first. `resolved=False` lists the open branches."""
-        found = self._view(as_of, lambda view: view.catalog.branches(view.namespace, view.as_of))
+        found = self._view(
+            as_of, lambda view: view.catalog.branches(view.namespace, view.now, view.as_of)
+        )
         return [branch for branch in found if resolved in (None, branch.realised is not None)]
 
     def calibration(self, *, as_of: When | None = None) -> Calibration:
@@ -372,7 +376,7 @@ class MemoryStore:
         return map(Line.encode, lines)
 
     def import_file(
-        self, file: str | os.PathLike[str] | IO[bytes], *, progress: Progress = silent
+        self, file: str | os.PathLike[str] | IO[bytes] | IO[str], *, progress: Progress = silent
     ) -> bulk.Written:
         """Read flat rows, an export, or mem0's or the MCP memory server's file; then index it."""
         return importing.import_file(

@@ -138,3 +138,37 @@ def test_an_array_on_one_long_line_is_read_across_blocks(store):
     rows = [{"text": f"é{n} " * 50, "n": n + 0.5, "on": True} for n in range(3000)]
     assert load(store, json.dumps(rows).encode()).added == 3000
     assert sorted(record.metadata["n"] for record in store.records()) == [r["n"] for r in rows]
+
+
+def test_printed_records_neither_revive_nor_roll_back(store):
+    store.remember("gone", id="g")
+    store.learn("p", ["s"], id="p")
+    printed = [record.model_dump(mode="json") for record in store.records()]
+    store.forget("g")
+    store.reinforce("p", True)
+    assert load(store, printed).added == 0
+
+
+def test_rows_that_repeat_an_id_end_at_the_last_and_a_zero_ttl_acts_once(store):
+    store.remember("old", id="a")
+    rows = [{"id": "st", "text": text} for text in ("up", "down", "up")]
+    load(store, [*rows, {"id": "a", "text": "x", "ttl": 0}])
+    store.remember("new", id="a")
+    assert load(store, [{"id": "a", "text": "x", "ttl": 0}]).added == 0
+    assert [record.text for record in store.records()] == ["new", "up"]
+
+
+def test_crate_lines_from_several_files_are_never_merged_and_odd_ones_survive_export(
+    store, opened, tmp_path
+):
+    def line(id, kind, body):
+        return {"id": id, "kind": kind, "at": 1, "body": body}
+
+    for what in ("first", "second", " "):
+        load(store, line("e1", "episodic", {"body": "episode", "what": what}))
+    load(store, line("e1", "semantic", {"body": "belief", "claim": "third"}))
+    with open(store.root / "memory/semantic.jsonl", "a") as log:
+        print(json.dumps(line("", "semantic", {"body": "belief", "claim": "no id"})), file=log)
+    other = opened(tmp_path / "other")
+    other.import_file(io.StringIO(b"".join(store.export()).decode()))
+    assert len(list(store.records())) == 5 and list(other.records()) == list(store.records())

@@ -136,3 +136,11 @@ def test_the_demo_shows_recall_decay_and_a_rebuild(root):
     assert told["decay"][0]["confidence"] < told["recall"][0]["confidence"]
     assert told["rebuild"] == {"points": 12, "embedded_again": 0, "same_answers": True}
     assert not root.exists()
+
+
+def test_a_token_is_limited_to_the_namespace_however_that_is_set(run, monkeypatch):
+    monkeypatch.setenv("SCEMA_TOKEN", "secret")
+    limited = run("token", "--namespace", "alice")
+    assert run("token") != limited
+    monkeypatch.setenv("SCEMA_NAMESPACE", "alice")
+    assert run("token") == limited

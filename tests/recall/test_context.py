@@ -40,6 +40,11 @@ def test_rewordings_are_dropped_and_differences_kept(real):
     assert len(real.context("cache port", max_tokens=2000).hits) == 3
 
 
+def test_the_same_words_in_another_order_are_news(real):
+    real.remember_many({"text": f"Raised the timeout from {a} to {b}"} for a, b in ((3, 6), (6, 3)))
+    assert len(real.context("raised the timeout", max_tokens=2000).hits) == 2
+
+
 @pytest.mark.parametrize("budget", [120, 300, 700])
 def test_the_budget_holds_under_the_callers_counter(store, budget):
     store.remember_many({"text": f"apple {n} " * n} for n in range(1, 20))

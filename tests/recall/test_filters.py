@@ -64,3 +64,10 @@ def test_of_a_crowd_of_equals_the_freshest_come_first(store):
     days = [(n * 37) % 300 for n in range(300)]
     store.remember_many({"id": str(n), "text": "backup ok", "at": START - n * DAY} for n in days)
     assert ids(store.recall("backup", k=3, now=START + DAY)) == ["0", "1", "2"]
+
+
+def test_extreme_filters_are_answered_and_harm_nothing(store, caplog):
+    store.remember("apple", id="a", tags=["t"], metadata={"n": 2**64 + 1})
+    for query in ("apple", None):
+        assert ids(store.recall(query, tags=["t"] * 2000, where={"n": {"$gt": 2**64}})) == ["a"]
+    assert caplog.records == []

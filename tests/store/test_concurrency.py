@@ -83,3 +83,13 @@ def test_kills_at_random_moments_lose_and_duplicate_nothing():
     report = soak.soak(kills=20)
     assert report["acknowledged"] > 20
     assert soak.faults(report) == {}
+
+
+def test_the_past_stands_still_while_others_write(opened, clock):
+    reader, writer = opened(), opened()
+    written, then = writer.remember_many({"text": f"thing {n}"} for n in range(150)), clock.now
+    clock.now += 10
+    with ThreadPoolExecutor(1) as pool:
+        updating = pool.submit(lambda: [writer.update(r.id, tags=["new"]) for r in written])
+        while not updating.done():
+            assert {len(reader.recall(q, k=999, as_of=then)) for q in (None, "thing")} == {150}

@@ -128,3 +128,10 @@ def test_only_the_owner_can_read_what_we_create(opened, root):
     finally:
         os.umask(usual)
     assert loose == []
+
+
+def test_a_corrupt_line_of_the_crates_belongs_to_the_default_namespace(crate, store):
+    before = logs(crate)
+    with pytest.raises(NotFoundError):
+        store.scoped("alice").erase("9c1d")
+    assert logs(crate) == before and store.erase("9c1d").lines == 1

@@ -69,7 +69,10 @@ class Machine(RuleBasedStateMachine):
         older = None if older is None else self.pick(ns, older)
         older = None if older == id else older
         arguments = (text, tags, ttl, older)
-        repeated = id in live and live[id]["arguments"] == arguments
+        known = live[id]["arguments"] if id in live else None
+        if known and live[id].get("restored") and (ttl is None or known[2] == "any"):
+            known = (*known[:2], ttl, known[3])
+        repeated = known == arguments and ttl != 0
         refused = older and older not in live and not repeated
         details = {"id": id, "tags": tags, "ttl": ttl, "supersedes": older, "session": "s"}
         with pytest.raises(NotFoundError) if refused else nullcontext():
@@ -192,9 +195,10 @@ class Machine(RuleBasedStateMachine):
             memory["gone"] = id[0] == "p" and id not in memories
         for id, memory in memories.items():
             if space["memories"].get(id, {}) | {"arguments": 0} != memory | {"arguments": 0}:
-                space["memories"][id] = memory | {"arguments": None}
-            elif store.history(id) and [x for x in store.history(id) if x.creates][-1].past:
-                space["memories"][id]["arguments"] = None
+                # Creating a restored memory again is a retry if it says what the memory now does.
+                ttl = "any" if memory["expires"] else None
+                told = (memory["text"], memory["tags"], ttl, memory["arguments"][3])
+                space["memories"][id] = memory | {"arguments": told, "restored": True}
         live = self.live(space)
         kept = {k: v for k, v in space["edges"].items() if k[0] not in memories or k[1] not in live}
         back = {k: v for k, v in edges.items() if k[0] in live and k[1] in live}

@@ -288,3 +288,39 @@ def test_settings_come_from_arguments_then_variables_then_the_file(opened, root,
     (root / "memory.toml").write_text("decya = 1")
     with pytest.raises(InvalidInputError, match="memory.toml: decya"):
         opened()
+
+
+def test_creating_a_restored_memory_again_is_still_a_retry(store, opened, tmp_path):
+    store.learn("p", ["a"], id="p", confidence=0.3, ttl=99)
+    store.believe("b", id="b")
+    store.reinforce("p", True)
+    store.support("b")
+    other = opened(tmp_path / "other")
+    other.restore(store.snapshot())
+    assert other.learn("p", ["a"], id="p", confidence=0.3, ttl=99) == store.get("p")
+    assert other.believe("b", id="b") == store.get("b")
+    assert other.learn("p", ["a"], id="p").body.successes == 0
+
+
+def test_writing_a_record_back_keeps_its_vector(opened):
+    store = opened(dimension=2)
+    record = store.learn("p", ["a"], id="p", embedding=[1, 0])
+    store.remember_many([record, record.model_copy(update={"tags": ["t"]})])
+    assert len(store.history("p")) == 2 and store.recall([1, 0], tags="t")[0].relevance > 0.99
+
+
+def test_a_batch_with_revisions_is_safe_to_retry_and_is_checked_whole(store):
+    rows = [{"id": "st", "text": text} for text in "ab"]
+    store.remember_many(rows)
+    before = logs(store.root)
+    store.remember_many(rows)
+    with pytest.raises(NotFoundError, match="row 3000"):
+        store.remember_many(
+            [{"text": "x"}] * 3000 + [{"id": "st", "text": "n", "supersedes": "no"}]
+        )
+    assert logs(store.root) == before
+
+
+def test_a_forgotten_branch_counts_and_keeps_its_words_to_itself(store):
+    store.forget(store.decline("d", "h", "secret", projected=1, reason="r").id)
+    assert [branch.statement for branch in store.branches()] == [""]

@@ -64,9 +64,10 @@ def _run(
 
         demo(as_json=json, **arguments)
         return 0
-    if verb in ("export", "token"):
-        arguments["named"] = namespace is not None
     store = MemoryStore(root or _default_root(), namespace=namespace)
+    if verb in ("export", "token"):  # these span all namespaces unless one is named, anywhere
+        given = namespace or os.environ.get("SCEMA_NAMESPACE")
+        arguments["named"] = bool(given) or store.namespace != DEFAULT_NAMESPACE
     try:
         call = _SPECIAL.get(verb) or getattr(MemoryStore, verb.replace("-", "_"))
         result = call(store, **arguments)
@@ -127,7 +128,7 @@ def _import(store: MemoryStore, file: str) -> object:
 
 
 def _export(store: MemoryStore, named: bool) -> object:
-    for line in store.export(all_namespaces=not named and store.namespace == DEFAULT_NAMESPACE):
+    for line in store.export(all_namespaces=not named):
         sys.stdout.buffer.write(inert(line[:-1].decode()).encode() + b"\n")
     sys.stdout.flush()
     return _PRINTED

@@ -35,7 +35,7 @@ export async function showCalibration() {
         resolved.length ? calibrationPlot(resolved) : el("p", {}, "Nothing has been resolved, so there is nothing to plot.")),
       el("div", { class: "stack" },
         open.length > 0 && card(`Unresolved${newest(open, report.unresolved)}`,
-          table(["Branch", "Projected"], open.map((b) => [shorten(b.statement, 160), figure(b.projected)]))),
+          table(["Branch", "Projected"], open.map((b) => [shorten(b.statement, 160) || "(forgotten)", figure(b.projected)]))),
         breakdown("Reason", report.by_reason), breakdown("Subject", report.by_subject))));
 }
 
