@@ -23,13 +23,17 @@ def refolded(ledger: Ledger, progress: Progress) -> Iterator[Catalog]:
                 disk.remove(left)
         ledger.root.disposable(index)
         claim = disk.FolderLock(disk.make_folder(index / f"refold-{secrets.token_hex(4)}"))
-        catalog = Catalog(claim.folder / "catalog.sqlite", draft=True)
         stamps = [(log, log.stamp()) for log in ledger.logs.values()]
-    with claim, closing(catalog):
+    with claim:
         try:
-            for log, stamp in stamps:
-                follow(catalog, log, stamp, progress)
-            yield catalog
+            with ledger.locked():  # so that an erasure removes either all of it or nothing yet
+                if not claim.holds():
+                    raise FileNotFoundError(claim.folder)
+                catalog = Catalog(claim.folder / "catalog.sqlite", draft=True)
+            with closing(catalog):
+                for log, stamp in stamps:
+                    follow(catalog, log, stamp, progress)
+                yield catalog
         except sqlite3.DatabaseError as error:
             if not claim.holds():
                 raise FileNotFoundError(claim.folder) from None

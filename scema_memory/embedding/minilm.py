@@ -116,10 +116,14 @@ def _loading(file: str) -> Iterator[str]:
     # The cache's documented layout. The hub's client would cost a quarter second of imports.
     path = os.path.join(HF_HUB_CACHE, folder, "snapshots", _REVISION, file)
     if not os.path.exists(path):
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+        from tenacity import Retrying, stop_after_attempt, wait_fixed
 
         try:
-            path = hf_hub_download(_REPOSITORY, file, revision=_REVISION)  # shows progress, retries
+            # With no network at all, the download would go on trying for half a minute.
+            briefly = Retrying(stop=stop_after_attempt(3), wait=wait_fixed(0.5), reraise=True)
+            briefly(get_hf_file_metadata, hf_hub_url(_REPOSITORY, file, revision=_REVISION))
+            path = hf_hub_download(_REPOSITORY, file, revision=_REVISION)  # shows progress
         except Exception as error:
             raise ModelUnavailableError(
                 f"the model {_REPOSITORY} (23 MB) is not cached and cannot be downloaded "

@@ -125,7 +125,7 @@ signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 store = MemoryStore(sys.argv[1], model=Words())
 store.remember("before", id="a")
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, -1))
-for verb in (lambda: store.remember("x" * 2000), lambda: store.recall("before")):
+for verb in (lambda: store.remember("x" * 2000), lambda: store.recall("before"), store.rebuild):
     try:
         verb()
     except StorageError as error:
@@ -136,7 +136,7 @@ print(*(hit.id for hit in store.recall("after")), store.verify().ok, store.stats
 """,
         root,
     )
-    assert done.stdout.split() == ["True", "True", "b", "a", "True", "0"], done.stderr
+    assert done.stdout.split() == ["True", "True", "True", "b", "a", "True", "0"], done.stderr
 
 
 def test_a_read_only_root_can_be_recalled_and_refuses_writes(opened, root, monkeypatch):

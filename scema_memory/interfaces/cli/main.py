@@ -22,7 +22,6 @@ _PRINTED = object()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    logging.basicConfig(format="scema-memory: %(message)s")
     # In an ASCII locale, UTF-8 arguments arrive as escaped bytes.
     words = [_utf8(word) for word in (sys.argv[1:] if argv is None else argv)]
     try:

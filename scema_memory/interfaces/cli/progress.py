@@ -19,7 +19,9 @@ def reporting() -> Iterator[Progress]:
     from rich.console import Console
 
     tasks: dict[str, progress.TaskID] = {}
-    with progress.Progress(console=Console(stderr=True), transient=True) as bars:
+    with progress.Progress(
+        console=Console(stderr=True), transient=True, redirect_stderr=False
+    ) as bars:
 
         def report(step: str, done: int, total: int) -> None:
             if step not in tasks:
