@@ -5,12 +5,10 @@ well, give or take the model's noise, and that noise is larger than decay may be
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from scema_memory.recall.evidence import Array
 
 CONTENDERS = 24
 """Only so many of the best memories are compared."""

@@ -21,7 +21,7 @@ class Weights:
     neighbours: float = 0.85
     """Per nat of tokens and keywords that the turns around it add."""
     filler: float = 1.2
-    """Off for each e-fold that a turn is shorter than a sentence or two."""
+    """Off for each e-fold that a turn is shorter than a sentence or two, unless it is a reply."""
 
     # What the query names
     name: float = 3.0

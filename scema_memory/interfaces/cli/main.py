@@ -1,6 +1,5 @@
 """Runs one verb. Results go to stdout; progress and errors go to stderr."""
 
-import logging
 import os
 import signal
 import sys
