@@ -25,5 +25,5 @@ def give_back() -> None:
 
 
 def keep_forever(value: object) -> None:
-    """For a native object whose destructor must not run in a forked child."""
+    """For a native object whose destructor must not run."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))

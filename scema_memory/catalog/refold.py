@@ -18,7 +18,7 @@ def refolded(ledger: Ledger, progress: Progress) -> Iterator[Catalog]:
     """It holds what the log did when this began. `FileNotFoundError` means: start again."""
     index = ledger.root.index
     with ledger.locked():
-        for left in index.glob("refold-*"):
+        for left in disk.matching(index, "refold-*"):
             with suppress(BlockingIOError), disk.FolderLock(left, wait=False):
                 disk.remove(left)
         ledger.root.disposable(index)

@@ -101,10 +101,10 @@ class VectorCache:
 
 def caches(root: Root) -> list[VectorCache]:
     """Those of every model that the store has been used with."""
-    for journal in root.cache.glob("*.sqlite-*"):
+    for journal in disk.matching(root.cache, "*.sqlite-*"):
         if not (owner := Path(str(journal).rpartition("-")[0])).exists():
             Database.delete(owner)
-    return [VectorCache(root, path.stem) for path in root.cache.glob("*.sqlite")]
+    return [VectorCache(root, path.stem) for path in disk.matching(root.cache, "*.sqlite")]
 
 
 def _checksum(key: int, data: bytes) -> int:

@@ -21,12 +21,12 @@ from scema_memory.heap import give_back, keep_forever
 from scema_memory.index.engine import (
     CROWD,
     DENSE,
-    HNSW_EF,
     RANGE_FIELDS,
     SPARSE,
     Mark,
     Narrowing,
     Scored,
+    hnsw_ef,
     stored_point,
 )
 from scema_memory.index.points import Point, Sparse
@@ -51,9 +51,7 @@ _INDEXES: dict[str, Any] = {
     "keys": edge.IntegerIndexParams(range=False, **_PLAIN_INDEX),
     "confidence": edge.FloatIndexParams(**_PLAIN_INDEX),
 } | dict.fromkeys(RANGE_FIELDS, edge.IntegerIndexParams(lookup=False, **_PLAIN_INDEX))
-_PLAIN = edge.SearchParams(hnsw_ef=HNSW_EF)
-# A filter cuts the HNSW graph into islands. ACORN steps over the points that it excludes.
-_FILTERED = edge.SearchParams(hnsw_ef=HNSW_EF, acorn=edge.AcornSearchParams(enable=True))
+_EXACT = edge.SearchParams(exact=True)
 _open: "weakref.WeakSet[EdgeCollection]" = weakref.WeakSet()
 
 
@@ -80,7 +78,7 @@ class EdgeEngine:
         return self.home(kind).furthest()
 
     def drop_other_models(self) -> None:
-        for folder in self.folder.parent.glob("qdrant-*"):
+        for folder in disk.matching(self.folder.parent, "qdrant-*"):
             if folder != self.folder:
                 disk.remove(folder)
 
@@ -105,7 +103,8 @@ class EdgeCollection:
             else:
                 disk.remove(path)
                 self._shard = _create(disk.make_folder(path), dimension)
-            self._indexed = set(self._shard.info().payload_schema)
+            info = self._shard.info()
+            self._indexed, self._points = set(info.payload_schema), int(info.points_count)
             disk.make_private(path)
         _open.add(self)
 
@@ -131,14 +130,14 @@ class EdgeCollection:
         self._dirty = True
 
     def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored:
-        params = _search_params(narrowing)
+        params = _search_params(narrowing, self._points)
         request = edge.SearchRequest(_nearest(query), limit, None, _filter(narrowing), params)
         with self._guarded():
             self._index(narrowing.fields())
             return [(point.id, point.score) for point in self._shard.search(request)]
 
     def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
-        params = _search_params(narrowing)
+        params = _search_params(narrowing, self._points)
         crowd = edge.Prefetch(CROWD, _nearest(query), None, params, _filter(narrowing), floor)
         order = edge.OrderBy("last_used_at", edge.Direction.Desc)
         with self._guarded():
@@ -188,11 +187,12 @@ class EdgeCollection:
         self._drop_shard()
         self.home.discard(self._claim)
 
-    def close(self) -> None:
+    def close(self, *, stay_mapped: bool = False) -> None:
+        """Closing a shard evicts its files from the page cache, unless it is to `stay_mapped`."""
         keep = self._claim.holds() and self._claim.folder.name.startswith("replica")
         if keep and not self.outdated():
             with suppress(ScemaError, OSError):  # an unsealed shard is still caught up next time
-                self._seal()
+                self._seal(stay_mapped)
         else:
             self._drop_shard()
             disk.remove(self._claim.folder)
@@ -216,9 +216,13 @@ class EdgeCollection:
         self._state = self._state.model_copy(update=changes)
         self._state.write(self._claim.folder)
 
-    def _seal(self) -> None:
+    def _seal(self, stay_mapped: bool = False) -> None:
         with self._guarded():
-            self._shard.close()  # flushes
+            if stay_mapped:
+                self._shard.flush()
+                keep_forever(self._shard)
+            else:
+                self._shard.close()  # flushes
             self._shard = None
             give_back()
             disk.make_private(self._claim.folder)
@@ -287,8 +291,13 @@ def _nearest(query: Vector | Sparse) -> edge.Query:
     return edge.Query.Nearest(query.tolist(), DENSE)
 
 
-def _search_params(narrowing: Narrowing) -> edge.SearchParams:
-    return _PLAIN if len(narrowing.fields()) == 1 else _FILTERED
+def _search_params(narrowing: Narrowing, points: int) -> edge.SearchParams:
+    """A filter cuts the HNSW graph into islands, and a scan of what passes costs about as much as
+    ACORN's steps across them. Namespaces have graphs of their own, and expired points are few."""
+    if narrowing.any_of or narrowing.none_of or narrowing.ranges:
+        return _EXACT
+    acorn = None if narrowing.expired_by is None else edge.AcornSearchParams(enable=True)
+    return edge.SearchParams(hnsw_ef=hnsw_ef(points), acorn=acorn)
 
 
 @lru_cache(maxsize=4)

@@ -14,10 +14,13 @@ from scema_memory.model.values import Kind
 DENSE, SPARSE = "dense", "bm25"
 RANGE_FIELDS = ("at", "changed_at", "last_used_at", "expires_at")
 """Integer fields with a payload index. `namespace`, `keys` and `confidence` have one too."""
-HNSW_EF = 200
-"""Keeps at least 97% of the exact top 10 at 100,000 memories."""
 CROWD = 4096
 """How many near-equal points `freshest` looks through."""
+
+
+def hnsw_ef(points: int) -> int:
+    """The breadth of search that keeps about 97% of the exact top 10."""
+    return round(200 * min(max(1, points / 100_000), 25) ** 0.5)
 
 
 class Mark(NamedTuple):

@@ -148,8 +148,11 @@ class Index:
             for collection in self._embedded().values() if flush else ():
                 collection.flush()
 
-    def close(self) -> None:
+    def close(self, *, exiting: bool = False) -> None:
         with self.lock:
+            for kind, collection in self._embedded().items() if exiting else ():
+                del self._open[kind]
+                collection.close(stay_mapped=True)
             self._closed = True
             self._close_collections()
             self.projector.cache.close()

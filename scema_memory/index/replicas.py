@@ -55,11 +55,14 @@ class Home:
         self.folder = folder
 
     def base(self) -> str | None:
-        return next((path.name for path in self.folder.glob("base-*")), None)
+        return next((path.name for path in disk.matching(self.folder, "base-*")), None)
 
     def furthest(self) -> Mark:
         marks = [Mark()]
-        for folder in (*self.folder.glob("base-*"), *self.folder.glob("replica-*")):
+        for folder in (
+            *disk.matching(self.folder, "base-*"),
+            *disk.matching(self.folder, "replica-*"),
+        ):
             with suppress(OSError, ValueError):
                 marks.append(State.read(folder).mark)
         return max(marks, key=lambda mark: mark.line)
@@ -94,16 +97,16 @@ class Home:
             if not everything and self.base() != replacing:  # a rebuild came in between
                 disk.remove(draft.folder)
                 return
-            for old in self.folder.glob("base-*"):
+            for old in disk.matching(self.folder, "base-*"):
                 disk.remove(old)
             draft.folder.rename(self.folder / f"base-{secrets.token_hex(4)}")
-            for old in self.folder.glob("replica-*") if everything else ():
+            for old in disk.matching(self.folder, "replica-*") if everything else ():
                 disk.remove(old)
 
     def discard(self, replica: FolderLock) -> None:
         """The base goes too: the damage may have come from there."""
         if replica.holds():
-            for folder in (replica.folder, *self.folder.glob("base-*")):
+            for folder in (replica.folder, *disk.matching(self.folder, "base-*")):
                 disk.remove(folder)
         replica.release()
 
@@ -115,7 +118,7 @@ class Home:
         return lock
 
     def _free(self, pattern: str) -> Iterator[FolderLock]:
-        for folder in self.folder.glob(pattern):
+        for folder in disk.matching(self.folder, pattern):
             with suppress(BlockingIOError, FileNotFoundError):
                 yield FolderLock(folder, wait=False)
 

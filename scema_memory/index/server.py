@@ -18,12 +18,12 @@ from scema_memory.index.connection import Connection, Missing
 from scema_memory.index.engine import (
     CROWD,
     DENSE,
-    HNSW_EF,
     RANGE_FIELDS,
     SPARSE,
     Mark,
     Narrowing,
     Scored,
+    hnsw_ef,
     stored_point,
 )
 from scema_memory.index.identity import identity
@@ -34,7 +34,9 @@ from scema_memory.model.values import Kind
 from scema_memory.settings import Settings
 
 _REQUEST_BYTES = 8 << 20  # a quarter of the server's default limit
-_SEARCH = models.SearchParams(hnsw_ef=HNSW_EF, acorn=models.AcornSearchParams(enable=True))
+_SEARCH = models.SearchParams(
+    hnsw_ef=hnsw_ef(1_000_000), acorn=models.AcornSearchParams(enable=True)
+)
 _QUANTIZATION: dict[str, Any] = {
     "none": None,
     "int8": models.ScalarQuantization(

@@ -1,6 +1,7 @@
 """Private files, durable writes and locks. What is made here only its owner can read."""
 
 import fcntl
+import glob
 import os
 import shutil
 from collections.abc import Iterator
@@ -34,6 +35,11 @@ def make_folder(path: Path) -> Path:
         make_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
     return path
+
+
+def matching(folder: Path, pattern: str) -> list[Path]:
+    """Unlike `Path.glob`, it finds nothing in a folder that is being removed, and does not fail."""
+    return [folder / name for name in glob.glob(pattern, root_dir=folder)]
 
 
 def make_private(folder: Path) -> None:

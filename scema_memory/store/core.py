@@ -100,16 +100,16 @@ class Core:
                 self.keeper = Keeper(self.ledger, self.settings, self.embedder)
             return self.keeper
 
-    def close(self, *, leave_upkeep: bool = False) -> None:
+    def close(self, *, exiting: bool = False) -> None:
         with self.switch:
-            self._retire(leave_upkeep)
+            self._retire(exiting)
         self.ledger.close()
 
-    def _retire(self, leave_upkeep: bool = False) -> None:
+    def _retire(self, exiting: bool = False) -> None:
         keeper, self.keeper = self.keeper, None
         if keeper:
             with suppress(OSError):
-                keeper.close(leave_upkeep)
+                keeper.close(exiting)
 
     def _load(self) -> settings.Settings:
         try:

@@ -77,7 +77,7 @@ def erase(core: Core, namespace: str, id: str | None) -> Erasure:
             for cache in caches(core.root):
                 with closing(cache):
                     cache.erase(target.cache_keys)
-            for leftover in core.root.memory.glob("*.jsonl.*.tmp"):
+            for leftover in disk.matching(core.root.memory, "*.jsonl.*.tmp"):
                 leftover.unlink()
             for kind in sorted(KINDS, key=lambda kind: kind == target.last_kind):
                 _rewrite(ledger.logs[kind], cuts[kind])

@@ -57,13 +57,13 @@ class Keeper:
             finally:
                 index.lock.release()
 
-    def close(self, leave_upkeep: bool = False) -> None:
+    def close(self, exiting: bool = False) -> None:
         self._closing.set()
         if self._thread.is_alive() and self._thread is not threading.current_thread():
             self._thread.join()
-        if self.index.optimiser and not leave_upkeep:
+        if self.index.optimiser and not exiting:
             self.index.optimiser.stop()
-        self.index.close()
+        self.index.close(exiting=exiting)
 
     def _watch(self) -> None:
         """For other processes' writes, for a server, and for upkeep."""

@@ -126,13 +126,14 @@ class MemoryStore:
         handle._also_read = tuple(dict.fromkeys(name for name in shared if name != namespace))
         return handle
 
-    def close(self, *, leave_upkeep: bool = False) -> None:
+    def close(self, *, exiting: bool = False) -> None:
         """Release the index and the files. A scoped handle owns none.
 
-        `leave_upkeep` lets a child process finish optimising a large index after this one ends.
+        `exiting` is for a process that is about to end. It leaves the index in the page cache for
+        the next one, and lets a child process finish optimising it.
         """
         if not self._parent:
-            self._core.close(leave_upkeep=leave_upkeep)
+            self._core.close(exiting=exiting)
 
     def __enter__(self) -> Self:
         return self

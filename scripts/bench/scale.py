@@ -42,7 +42,7 @@ def recalls(row: Row, handles: list[MemoryStore], questions: list[str]) -> None:
         asked = range(300 * number, 300 * number + 300)
         took = typical(ask, asked)
         found = [ask(n) for n in asked[:100]]
-        with patch.object(edge, "_search_params", lambda _: qdrant_edge.SearchParams(exact=True)):
+        with patch.object(edge, "_search_params", lambda *_: qdrant_edge.SearchParams(exact=True)):
             exact = [ask(n) for n in asked[:100]]
         same = mean(len(a & b) / len(b) for a, b in zip(found, exact, strict=True) if b)
         row(name, f"{took}, {same:.1%} of exact")

@@ -73,7 +73,7 @@ def _run(
             _show(result, json, explain)
         return 1 if verb == "verify" and not result.ok else 0
     finally:
-        store.close(leave_upkeep=verb in ("recall", "context"))
+        store.close(exiting=verb in ("recall", "context", "import", "rebuild", "sync"))
 
 
 def _show(result: object, as_json: bool, explain: bool) -> None:
