@@ -96,7 +96,8 @@ class EdgeCollection:
             self._check_room(0)
             path = claim.folder / "shard"
             if self._state.seal not in (None, seal(claim.folder)):
-                raise ValueError("its files have changed")
+                disk.remove(claim.folder)  # the base has a seal of its own, and may be sound
+                raise DamageError(f"the files in {claim.folder} have changed")
             self._save(seal=None)
             if self._state.mark.line:
                 self._shard = edge.EdgeShard.load(str(path))
@@ -241,6 +242,9 @@ class EdgeCollection:
         try:
             yield
         except (KeyboardInterrupt, SystemExit):
+            raise
+        except DamageError:
+            self._claim.release()
             raise
         except BaseException as error:
             if not self._claim.holds():

@@ -73,7 +73,7 @@ class Bench:
         return {k: mean(shares) * 1.0 for k, shares in found.items()}
 
     def headline(self) -> None:
-        row = table(["Set", "recall@10", "recall@5", "recall@10 above the floor", "cosine alone"])
+        row = table(["Set", "recall@10", "recall@5", "recall@10 above the floor", "cosine only"])
         chats = self.sets["locomo"]
         halves = {"locomo, tuned five": chats[:TUNED], "locomo, other five": chats[TUNED:]}
         for name, files in ({"locomo": chats} | halves | self.sets).items():
