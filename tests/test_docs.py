@@ -45,9 +45,9 @@ def test_the_sample_line_is_what_we_write(store):
 
 @every_page
 def test_links_lead_somewhere(page):
-    for target, _, anchor in (
-        link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", page.read_text("utf-8"))
-    ):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+    for link in re.findall(r"\]\(([^)]+)\)", prose):
+        target, _, anchor = link.partition("#")
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
