@@ -1,5 +1,6 @@
 """What a Qdrant engine does for us: store, filter and return candidates. Ranking is above it."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ CROWD = 4096
 
 def hnsw_ef(points: int) -> int:
     """The breadth of search that keeps about 97% of the exact top 10."""
-    return round(200 * min(max(1, points / 100_000), 25) ** 0.5)
+    return round(200 * math.sqrt(min(max(1, points / 100_000), 25)))
 
 
 class Mark(NamedTuple):
