@@ -44,7 +44,7 @@ def recalls(row: Row, handles: list[MemoryStore], questions: list[str]) -> None:
         found = [ask(n) for n in asked[:100]]
         with patch.object(edge, "_search_params", lambda *_: qdrant_edge.SearchParams(exact=True)):
             exact = [ask(n) for n in asked[:100]]
-        same = mean(len(a & b) / len(b) for a, b in zip(found, exact, strict=True) if b)
+        same = mean(len(a & b) / len(b) if b else not a for a, b in zip(found, exact, strict=True))
         row(name, f"{took}, {same:.1%} of exact")
     store = handles[0]
     row("context", typical(lambda q: store.context(q, max_tokens=1000), questions[1800:2000]))
