@@ -74,7 +74,9 @@ def check(store: MemoryStore, journal: Path, report: Counter[str]) -> int:
         report["lost"] += not label and id not in written
         report["stale recalls"] += label == "stale"
         report["erased but present"] += label == "erased" and id.encode() in data
-    report["verify failed"] += not store.verify().ok
+    mismatches = store.verify().mismatches
+    report["verify failed"] += bool(mismatches)
+    report.update(mismatches)
     return len(acknowledged)
 
 
