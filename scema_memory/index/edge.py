@@ -1,7 +1,7 @@
 """Qdrant Edge, in this process. Its write-ahead log is off: ours is the only one.
 
-After a kill a shard is not a prefix of its operations, so the mark is saved only after a flush,
-and projecting resumes from there.
+After a kill a shard is not a prefix of its operations, so one that was not closed is never
+opened again. A flush only lets other processes see how far this one has come.
 """
 
 import errno
@@ -192,7 +192,7 @@ class EdgeCollection:
         """Closing a shard evicts its files from the page cache, unless it is to `stay_mapped`."""
         keep = self._claim.holds() and self._claim.folder.name.startswith("replica")
         if keep and not self.outdated():
-            with suppress(ScemaError, OSError):  # an unsealed shard is still caught up next time
+            with suppress(ScemaError, OSError):  # an unsealed shard is replaced next time
                 self._seal(stay_mapped)
         else:
             self._drop_shard()

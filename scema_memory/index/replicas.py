@@ -68,14 +68,15 @@ class Home:
         return max(marks, key=lambda mark: mark.line)
 
     def claim(self) -> FolderLock:
-        """A free replica of the current base, else a new one. One more is left as a spare."""
+        """A closed replica of the current base, else a new one. One more is left as a spare."""
         with self._locked():
             base, free = self.base(), []
             for lock in self._free("replica-*"):
-                state = State()
+                state, sealed = State(), True  # opening an unreadable one reports the damage
                 with suppress(OSError, ValueError):
                     state = State.read(lock.folder)
-                free.append((state.base == base, state.mark.line, lock))
+                    sealed = state.seal is not None
+                free.append((sealed and state.base == base, state.mark.line, lock))
             free.sort(key=lambda entry: entry[:2], reverse=True)
             usable = [lock for current, _, lock in free[:2] if current]
             for *_, lock in free[len(usable) :]:

@@ -151,6 +151,11 @@ def _compare_index(index: Index, kind: Kind, progress: Progress) -> Iterator[str
     def page(collections: dict[Kind, Collection]) -> tuple[int, list[str]]:
         if not (collection := collections.get(kind)):
             return 0, []
+        found = compare(collection)
+        collection.mark()  # raises, and the page is done again, if an erasure has moved the slots
+        return found
+
+    def compare(collection: Collection) -> tuple[int, list[str]]:
         with collection.projecting():
             line = collection.mark().line
             rows = index.ledger.read(lambda c: list(c.changed_since(kind, after, 256)))
