@@ -6,6 +6,7 @@ replayed is never written. If planning raises, nothing is written at all.
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -240,10 +241,14 @@ class Batch:
     def _in(self, seconds: float) -> float:
         return math.floor((self.now + seconds) * 1000) / 1000
 
+    @cached_property
+    def _stored_dimension(self) -> int | None:
+        return self.catalog.own_dimension()
+
     def _check_dimension(self, memory: Memory, line: Line) -> None:
         if line.embedding and memory.supplied and line.model is None:
             dimension = len(memory.supplied.vector) // 4
-            self._dimension = self.catalog.own_dimension() or self._dimension or dimension
+            self._dimension = self._stored_dimension or self._dimension or dimension
             if dimension != self._dimension:
                 raise ValueError(
                     f"embedding has dimension {dimension}, and this store's is {self._dimension}"
