@@ -18,7 +18,7 @@ from scema_memory.model.fold import Memory, Supplied
 from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import KINDS, Kind
 
-VERSION = 1
+VERSION = 2
 SCHEMA = """
 CREATE TABLE logs (
     kind TEXT PRIMARY KEY, stamp TEXT, offset INT, number INT, checksum INT,

@@ -19,7 +19,7 @@ logger = logging.getLogger("scema_memory")
 
 # Rows lie in the order of writing, which is the order of reading in a rebuild.
 _SCHEMA = "CREATE TABLE vectors (key INT UNIQUE, checksum INT, data BLOB)"
-_VERSION = 1
+_VERSION = 2
 
 
 def cache_key(namespace: str, content: str | bytes) -> int:

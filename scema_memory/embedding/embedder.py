@@ -27,7 +27,10 @@ _PROBES = (
 
 
 class Encoding(NamedTuple):
-    """A text's unit vector and, where the model gives them, the sign bits of its words' tokens."""
+    """A text's unit vector and, where the model gives them, the sign bits of its tokens.
+
+    Those of punctuation and stop words are left out: they are half of all, and match by chance.
+    """
 
     vector: Vector
     tokens: bytes = b""

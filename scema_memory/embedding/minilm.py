@@ -19,6 +19,7 @@ from scema_memory.errors import ModelUnavailableError
 from scema_memory.heap import keep_forever
 from scema_memory.model.values import digest
 from scema_memory.settings import DEFAULT_MODEL
+from scema_memory.text.english import muted
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -67,6 +68,7 @@ def _encode(session: Any, text: str) -> Encoding:
         rows = np.array([[window], [[1] * len(window)], [[0] * len(window)]], np.int64)
         inputs = {"input_ids": rows[0], "attention_mask": rows[1], "token_type_ids": rows[2]}
         runs.append(session.run(["last_hidden_state"], inputs)[0][0])
+    text = muted(text)
     words = {n: start for n, (start, _) in enumerate(tokens.offsets) if text[start].isalnum()}
     known = [n for n in words if ids[n] != _UNKNOWN]
     states = np.concatenate([run[1:-1] for run in runs]).take(known, axis=0)
@@ -85,7 +87,8 @@ def _session(threads: int, process: int) -> Any:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
         options.enable_mem_pattern = False  # every text has another shape
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # The helper thread stays awake for a query that follows at once, and no longer.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "3000")
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     keep_forever(session)  # freeing it waits for its threads, which a forked child lacks
     return session

@@ -10,6 +10,7 @@ import numpy as np
 
 from scema_memory.embedding.embedder import Embedder, Encoding, model_failure, sign_bits, unit
 from scema_memory.errors import ModelUnavailableError
+from scema_memory.text.english import muted
 
 _E5_PROMPTS = ("query: ", "passage: ")  # the E5 models need them, and do not declare them
 
@@ -68,7 +69,7 @@ class SentenceModel(Embedder):
     def _windows(self, text: str, start: int, prompt: str) -> list[tuple[str, list[int]]]:
         """The text in halves until each fits the model, with the place of each token.
 
-        That is -1 for punctuation, the prompt and the model's own marks.
+        That is -1 for punctuation, stop words, the prompt and the model's own marks.
         """
         tokenizer = self._model.tokenizer
         if not getattr(tokenizer, "is_fast", False):
@@ -77,7 +78,8 @@ class SentenceModel(Embedder):
         spans = offsets["offset_mapping"]
         if len(spans) <= self._model.max_seq_length or len(text) < 2:
             ends = [end - 1 - len(prompt) if end > begin else -1 for begin, end in spans]
-            return [(text, [start + n if n >= 0 and text[n].isalnum() else -1 for n in ends])]
+            words = muted(text)
+            return [(text, [start + n if n >= 0 and words[n].isalnum() else -1 for n in ends])]
         cut = text.rfind(" ", len(text) // 4, len(text) // 2) + 1 or len(text) // 2
         halves = (text[:cut], start), (text[cut:], start + cut)
         return [window for half in halves for window in self._windows(*half, prompt)]

@@ -15,7 +15,7 @@ from scema_memory.model.fold import Memory
 from scema_memory.text.passages import MAX_PASSAGES, passages
 from scema_memory.text.terms import addressing, count_terms
 
-VERSION = 1
+VERSION = 2
 """Goes up with any change to what a point holds, terms and passages included."""
 PASSAGE_BITS = (MAX_PASSAGES - 1).bit_length()
 

@@ -16,7 +16,7 @@ from scema_memory.recall.weights import Weights
 
 DEPTH = 40
 """The length of each list at first. Doubling it gains less than half a point of recall."""
-_SEEDS, _AROUND = 10, (-2, -1, 1, 2)  # the best so many of each list bring these turns along
+_SEEDS, _AROUND = 7, (-2, -1, 1, 2)  # the best so many of each list bring these turns along
 _FLAT, _ALIKE = 0.03, 0.9  # a list this even, of texts this similar, is a crowd of near-equals
 
 Draw = Callable[[Iterable[int]], dict[int, Card]]

@@ -29,7 +29,9 @@ def evidence_of(
     # Row by row, so that a cosine does not depend on which others are computed with it.
     cosine = (np.vecdot(vectors, query.vector)[None] - baseline.text) / (1 - baseline.text)
     read = 1 - query.unread
-    by_token = _token_matches(query, tokens, cosine, baseline) * (read * weights.tokens)
+    match, shares = _token_matches(query, tokens, cosine, baseline)
+    # Diminishing returns: to come near every word is better than to hit one and miss another.
+    by_token = match * (2 - match) * (shares * (read * weights.tokens))
     # What the model cannot read, the keywords have to carry.
     by_keyword = _bm25(query, terms, term_weights) * (
         weights.keywords + query.unread * weights.meaning
@@ -40,11 +42,11 @@ def evidence_of(
 
 def _token_matches(
     query: Query, tokens: tuple[bytes, ...], cosine: Array, baseline: Baseline
-) -> Array:
-    """Where there are no token vectors, the cosine stands in."""
+) -> tuple[Array, Array | float]:
+    """And each row's share. Where there are no token vectors, the cosine stands in."""
     dimension = len(query.vector)
     if not query.tokens or not any(tokens):
-        return cosine
+        return cosine, 1.0
     counts = np.fromiter(map(len, tokens), np.int64, len(tokens)) // (8 * token_width(dimension))
     firsts = (counts.cumsum() - counts)[counts > 0]
     found = token_match(query.tokens, b"".join(tokens), firsts, dimension)
@@ -52,7 +54,7 @@ def _token_matches(
     if len(firsts) < len(counts):
         matches = np.repeat(cosine, len(found), axis=0)
         matches[:, counts > 0] = found
-    return np.asarray(matches * query.token_weights[:, None])
+    return matches, query.token_weights[:, None]
 
 
 def _bm25(query: Query, terms: tuple[bytes, ...], weights: tuple[bytes, ...]) -> Array:

@@ -113,7 +113,7 @@ def _keywords(
 
 
 def _embedded(text: str, rarity: dict[int, float], embedder: Embedder) -> Query:
-    """A word's tokens share its rarity. Those of stop words take no part."""
+    """A word's tokens share its rarity."""
     size = 8 * token_width(embedder.dimension)
     vectors, weighted, unknown = [], [], 0
     for passage in passages(text):

@@ -86,11 +86,16 @@ def rank(
     )
     score += parts["interference"]
 
-    midpoint = weights.midpoint - weights.lenience * max(0, math.log(_LARGE / (query.corpus or 1)))
-    relevance = 1 / (1 + np.exp(np.minimum((midpoint - match) / weights.spread, 50)))
+    relevance = _relevance(match - parts["length"], query.corpus, weights)
     order = np.lexsort((slots, facts["last_used_at"], strength, score.round(5)))[::-1]
     table = np.array([fade, relevance, facts["id"] % MAX_PASSAGES, *parts.values()])
     return Ranking(slots, relevance, list(parts), table, order)
+
+
+def _relevance(match: Array, corpus: int, weights: Weights) -> Array:
+    lead = match - (weights.midpoint - weights.lenience * max(0, math.log(_LARGE / (corpus or 1))))
+    lead += min(lead.max(initial=0), weights.trust)
+    return np.asarray(1 / (1 + np.exp(np.minimum(lead / -weights.spread, 50))))
 
 
 def _best_passages(facts: Array, evidence: Array, filters: Filters) -> Array:

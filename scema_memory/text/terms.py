@@ -13,6 +13,8 @@ from itertools import chain, pairwise
 import regex
 import Stemmer
 
+from scema_memory.text.english import BASE_FORMS, STOP_WORDS
+
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
 _PIECE = regex.compile(rf"([{_UNSPACED}]+)|{_LETTER}+(?:(?:[-./:\\@']|_+){_LETTER}+)*", regex.V1)
@@ -31,7 +33,8 @@ def _term(text: str) -> int:
 
 
 def _stem(word: str) -> int:
-    return _term(_stemmer.stemWord(word.casefold()))
+    word = word.casefold()
+    return _term(_stemmer.stemWord(BASE_FORMS.get(word, word)))
 
 
 def plain(text: str) -> str:
@@ -118,13 +121,5 @@ def addressing(counts: Counter[int]) -> int:
     return you and 100 * you // (you + sum(counts[term] for term in counts.keys() & _WE))
 
 
-# Words that frame a question. They are indexed, and left out only of a query that has other
-# words. Negations are not among them.
-STOP_TERMS = frozenset(
-    distinct_terms(
-        "a about an and any are as at be been being but by can could did do does for from had has "
-        "have he her him his how i if in into is it its me my of on or our she should so some "
-        "than that the their them then there these they this those to us was we were what when "
-        "where which who whom whose why will with would you your"
-    )
-)
+STOP_TERMS = frozenset(distinct_terms(STOP_WORDS))
+"""They are indexed, and left out only of a query that has other words."""
