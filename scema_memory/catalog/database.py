@@ -19,6 +19,8 @@ _NOT_DAMAGE = {
 
 AMONG = "IN (SELECT value FROM json_each(?))"
 """Membership in a list of any length, bound as `many(values)`."""
+FOR_EACH = "json_each(?) AS given CROSS JOIN"
+"""A lookup for each `given.value`. It is quicker, where the values do not repeat."""
 
 
 def many(values: Iterable[object]) -> str:

@@ -265,6 +265,8 @@ def _columns(row: Row) -> tuple[object, ...]:
         *(record.namespace, record.id, record.at, record.expires_at),
         array("q", keys.filter_keys(record)).tobytes(),
         model,
-        record.__pydantic_serializer__.to_json(record, exclude_computed_fields=True),
+        record.__pydantic_serializer__.to_json(
+            record, exclude_computed_fields=True, exclude_none=True
+        ),
         vector,
     )

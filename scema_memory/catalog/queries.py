@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from scema_memory.catalog import schema
-from scema_memory.catalog.database import AMONG, Database, many
+from scema_memory.catalog.database import AMONG, FOR_EACH, Database, many
 from scema_memory.catalog.schema import ROW, Head, Row, record_of, row_of
 from scema_memory.log.file import Position
 from scema_memory.model.calibration import Branch
@@ -89,15 +89,21 @@ class Catalog(Database):
     ) -> dict[int, MemoryRecord]:
         """Those that are not forgotten, and have not changed since `as_of`."""
         rows = self.sql.execute(
-            f"SELECT slot, record FROM memories WHERE slot {AMONG}"
-            " AND +ns = ? AND NOT forgotten AND changed_at <= ?",
+            f"SELECT slot, record FROM {FOR_EACH} memories ON slot = given.value"
+            " WHERE +ns = ? AND NOT forgotten AND changed_at <= ?",
             (many(slots), namespace, math.inf if as_of is None else as_of),
         )
         return {slot: record_of(record) for slot, record in rows}
 
-    def any_expired(self, namespace: str, now: float) -> bool:
-        query = "SELECT 1 FROM memories WHERE ns = ? AND expires_at AND NOT forgotten"
-        return bool(self._column(f"{query} AND expires_at <= ? LIMIT 1", namespace, now))
+    def unwanted(self, namespace: str, now: float) -> tuple[bool, bool]:
+        """Whether there are memories of other namespaces, and expired ones of this one."""
+        [[others, expired]] = self.sql.execute(
+            "SELECT EXISTS (SELECT 1 FROM memories WHERE ns < ?1)"
+            " OR EXISTS (SELECT 1 FROM memories WHERE ns > ?1), EXISTS (SELECT 1 FROM memories"
+            " WHERE ns = ?1 AND expires_at AND NOT forgotten AND expires_at <= ?2)",
+            (namespace, now),
+        )
+        return others, expired
 
     def rows_after(self, namespace: str, id: str, limit: int) -> list[Row]:
         return list(self._rows("ns = ? AND id > ? ORDER BY id LIMIT ?", namespace, id, limit))
@@ -171,12 +177,15 @@ class Catalog(Database):
     # Words and filters
 
     def term_counts(self, namespace: str, terms: Iterable[int]) -> dict[int, int]:
-        query = f"SELECT term, memories FROM terms WHERE ns = ? AND term {AMONG}"
-        return dict(self.sql.execute(query, (namespace, many(terms))).fetchall())
+        query = f"SELECT term, memories FROM {FOR_EACH} terms ON term = given.value WHERE ns = ?"
+        return dict(self.sql.execute(query, (many(terms), namespace)).fetchall())
 
     def names(self, namespace: str, phrases: Iterable[str]) -> list[tuple[str, int]]:
-        query = f"SELECT value, key FROM facets WHERE ns = ? AND field = ? AND value {AMONG}"
-        return self.sql.execute(query, (namespace, schema.NAME_FIELD, many(phrases))).fetchall()
+        return self.sql.execute(
+            f"SELECT f.value, f.key FROM {FOR_EACH} facets AS f ON f.value = given.value"
+            " WHERE ns = ? AND field = ?",
+            (many(phrases), namespace, schema.NAME_FIELD),
+        ).fetchall()
 
     def facet_keys(
         self, namespace: str, field: str, tests: Sequence[tuple[str, Any]], limit: int

@@ -4,11 +4,11 @@ import logging
 import sqlite3
 import threading
 import zlib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from pathlib import Path
 from typing import TypeVar
 
-from scema_memory.catalog.database import AMONG, Database, diagnose, many
+from scema_memory.catalog.database import FOR_EACH, Database, diagnose, many
 from scema_memory.errors import DamageError
 from scema_memory.log import disk
 from scema_memory.log.root import Root
@@ -36,8 +36,8 @@ class VectorCache:
         self.mutex = threading.RLock()
         self._database: Database | None = None
 
-    def get(self, keys: Collection[int]) -> dict[int, bytes]:
-        query = f"SELECT key, checksum, data FROM vectors WHERE key {AMONG}"
+    def get(self, keys: Set[int]) -> dict[int, bytes]:
+        query = f"SELECT v.key, checksum, data FROM {FOR_EACH} vectors AS v ON v.key = given.value"
         rows = self._use(lambda database: database.sql.execute(query, (many(keys),)).fetchall())
         found = {
             key: data

@@ -34,8 +34,8 @@ class Encoding(NamedTuple):
 
     vector: Vector
     tokens: bytes = b""
-    starts: Sequence[int] = ()
-    """For each of those tokens, a character of the text that it covers."""
+    words: Sequence[str] = ()
+    """For each of those tokens, the run of text between spaces that it comes from."""
     unknown: int = 0
     """How many more tokens the model's vocabulary had no entry for."""
 

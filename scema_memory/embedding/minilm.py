@@ -20,11 +20,13 @@ from scema_memory.heap import keep_forever
 from scema_memory.model.values import digest
 from scema_memory.settings import DEFAULT_MODEL
 from scema_memory.text.english import muted
+from scema_memory.text.memo import memoised
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _UNKNOWN, _OPENING, _CLOSING = 100, 101, 102
 _WINDOW = 510
+_MASK, _TYPES = np.ones((1, _WINDOW + 2), np.int64), np.zeros((1, _WINDOW + 2), np.int64)
 _QUERY_THREADS = 2  # a fifth faster than one; a query is too short to share further
 
 
@@ -61,19 +63,36 @@ class MiniLM(Embedder):
 
 
 def _encode(session: Any, text: str) -> Encoding:
-    tokens = _tokenizer().encode(text, add_special_tokens=False)
-    ids, runs = tokens.ids, []
-    for first in range(0, len(ids) or 1, _WINDOW):
-        window = [_OPENING, *ids[first : first + _WINDOW], _CLOSING]
-        rows = np.array([[window], [[1] * len(window)], [[0] * len(window)]], np.int64)
-        inputs = {"input_ids": rows[0], "attention_mask": rows[1], "token_type_ids": rows[2]}
-        runs.append(session.run(["last_hidden_state"], inputs)[0][0])
-    text = muted(text)
-    words = {n: start for n, (start, _) in enumerate(tokens.offsets) if text[start].isalnum()}
-    known = [n for n in words if ids[n] != _UNKNOWN]
-    states = np.concatenate([run[1:-1] for run in runs]).take(known, axis=0)
-    vector = unit(sum(np.add.reduce(run) for run in runs))
-    return Encoding(vector, sign_bits(states), [words[n] for n in known], len(words) - len(known))
+    ids: list[int] = []
+    kept, words, unknown = [], [], 0
+    for word in text.split():
+        pieces, telling, unread = _pieces(word)
+        for place in telling:
+            kept.append(len(ids) + place)
+            words.append(word)
+        ids += pieces
+        unknown += unread
+    runs = [_run(session, ids[n : n + _WINDOW]) for n in range(0, len(ids) or 1, _WINDOW)]
+    states = np.concatenate(runs)
+    rows = [n + 1 + 2 * (n // _WINDOW) for n in kept]  # past each window's own two marks
+    return Encoding(unit(np.add.reduce(states)), sign_bits(states.take(rows, 0)), words, unknown)
+
+
+@memoised
+def _pieces(word: str) -> tuple[list[int], list[int], int]:
+    """Its token ids, the places of those that are kept, and how many more are unknown."""
+    tokens, letters = _tokenizer().encode(word, add_special_tokens=False), muted(word)
+    ids = tokens.ids
+    telling = [n for n, (start, _) in enumerate(tokens.offsets) if letters[start].isalnum()]
+    known = [n for n in telling if ids[n] != _UNKNOWN]
+    return ids, known, len(telling) - len(known)
+
+
+def _run(session: Any, ids: list[int]) -> Any:
+    window = np.array([[_OPENING, *ids, _CLOSING]], np.int64)
+    mask, types = _MASK[:, : window.size], _TYPES[:, : window.size]
+    inputs = {"input_ids": window, "attention_mask": mask, "token_type_ids": types}
+    return session.run(["last_hidden_state"], inputs)[0][0]
 
 
 @cache
@@ -87,8 +106,7 @@ def _session(threads: int, process: int) -> Any:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
         options.enable_mem_pattern = False  # every text has another shape
-        # The helper thread stays awake for a query that follows at once, and no longer.
-        options.add_session_config_entry("session.intra_op.spin_duration_us", "3000")
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     keep_forever(session)  # freeing it waits for its threads, which a forked child lacks
     return session

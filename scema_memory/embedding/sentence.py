@@ -1,5 +1,6 @@
 """Any sentence-transformers model, by hub name, by folder or already loaded."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -59,40 +60,47 @@ class SentenceModel(Embedder):
     def _encode(self, texts: Sequence[str], prompt: str) -> list[Encoding]:
         with self._busy:
             try:
-                windows = [self._windows(text, 0, prompt) for text in texts]
+                windows = [self._windows(text, prompt) for text in texts]
                 flat = [text for parts in windows for text, _ in parts]
                 outputs = iter(self._model.encode(flat, prompt=prompt, output_value=None))
             except Exception as error:
                 raise model_failure(self.name, error) from error
-        return [_joined([(next(outputs), starts) for _, starts in parts]) for parts in windows]
+        return [_joined([(next(outputs), words) for _, words in parts]) for parts in windows]
 
-    def _windows(self, text: str, start: int, prompt: str) -> list[tuple[str, list[int]]]:
-        """The text in halves until each fits the model, with the place of each token.
-
-        That is -1 for punctuation, stop words, the prompt and the model's own marks.
-        """
+    def _windows(self, text: str, prompt: str) -> list[tuple[str, list[str]]]:
+        """The text in halves until each fits the model, with the word of each token."""
         tokenizer = self._model.tokenizer
         if not getattr(tokenizer, "is_fast", False):
             return [(text, [])]
         offsets = tokenizer(prompt + text, return_offsets_mapping=True, verbose=False)
         spans = offsets["offset_mapping"]
         if len(spans) <= self._model.max_seq_length or len(text) < 2:
-            ends = [end - 1 - len(prompt) if end > begin else -1 for begin, end in spans]
-            words = muted(text)
-            return [(text, [start + n if n >= 0 and words[n].isalnum() else -1 for n in ends])]
+            places = _words_by_place(text, len(prompt))
+            return [(text, [places.get(end - 1, "") if end > at else "" for at, end in spans])]
         cut = text.rfind(" ", len(text) // 4, len(text) // 2) + 1 or len(text) // 2
-        halves = (text[:cut], start), (text[cut:], start + cut)
-        return [window for half in halves for window in self._windows(*half, prompt)]
+        return [*self._windows(text[:cut], prompt), *self._windows(text[cut:], prompt)]
 
 
-def _joined(parts: list[tuple[dict[str, Any], list[int]]]) -> Encoding:
-    vectors, tokens, kept = [], b"", []
-    for output, starts in parts:
+def _words_by_place(text: str, shift: int) -> dict[int, str]:
+    """Punctuation and stop words have none."""
+    letters = muted(text)
+    return {
+        shift + place: word[0]
+        for word in re.finditer(r"\S+", text)
+        for place in range(*word.span())
+        if letters[place].isalnum()
+    }
+
+
+def _joined(parts: list[tuple[dict[str, Any], list[str]]]) -> Encoding:
+    vectors, tokens = [], b""
+    kept: list[str] = []
+    for output, words in parts:
         vectors.append(unit(output["sentence_embedding"].float().cpu().numpy()))
-        if "token_embeddings" not in output or not starts:
+        if "token_embeddings" not in output or not words:
             continue
         states = output["token_embeddings"][output["attention_mask"].bool()].float().cpu().numpy()
-        if states.shape == (len(starts), len(vectors[0])):
-            tokens += sign_bits(states[np.array(starts) >= 0])
-            kept += [start for start in starts if start >= 0]
+        if states.shape == (len(words), len(vectors[0])):
+            tokens += sign_bits(states[list(map(bool, words))])
+            kept += filter(None, words)
     return Encoding(unit(np.sum(vectors, axis=0)), tokens, kept)

@@ -41,8 +41,6 @@ MOST_UNOPTIMISED = 5_000
 # Edge writes through memory maps, where a full disk is a crash and not an error.
 _HEADROOM = 32 << 20
 
-# A payload index takes 8 ms to make, so a small shard gets each when a filter first needs it.
-_INDEX_ALL_FROM = 2_000
 # Mapped files, not the heap: an optimised shard then opens three times faster.
 _MAPPED = edge.Memory.Cached
 _PLAIN_INDEX: dict[str, Any] = {"enable_hnsw": False, "memory": _MAPPED}
@@ -105,7 +103,8 @@ class EdgeCollection:
                 disk.remove(path)
                 self._shard = _create(disk.make_folder(path), dimension)
             info = self._shard.info()
-            self._indexed, self._points = set(info.payload_schema), int(info.points_count)
+            self._indexed = set(info.payload_schema)
+            self._optimised = max(0, info.points_count - self._state.unoptimised)
             disk.make_private(path)
         _open.add(self)
 
@@ -120,8 +119,6 @@ class EdgeCollection:
     def apply(self, points: Sequence[Point], stale: Sequence[int], mark: Mark) -> None:
         self._check_room(len(points))
         with self._guarded():
-            if self._state.unoptimised > _INDEX_ALL_FROM:
-                self._index(set(_INDEXES))
             if stale:
                 self._shard.update(edge.UpdateOperation.delete_points(list(stale)))
             if points:
@@ -131,18 +128,18 @@ class EdgeCollection:
         self._dirty = True
 
     def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored:
-        params = _search_params(narrowing, self._points)
-        request = edge.SearchRequest(_nearest(query), limit, None, _filter(narrowing), params)
+        fields, conditions, params = _prepared(narrowing, hnsw_ef(self._optimised))
+        request = edge.SearchRequest(_nearest(query), limit, None, conditions, params)
         with self._guarded():
-            self._index(narrowing.fields())
-            return [(point.id, point.score) for point in self._shard.search(request)]
+            self._index(fields)
+            return [(point.score, point.id) for point in self._shard.search(request)]
 
     def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
-        params = _search_params(narrowing, self._points)
-        crowd = edge.Prefetch(CROWD, _nearest(query), None, params, _filter(narrowing), floor)
+        fields, conditions, params = _prepared(narrowing, hnsw_ef(self._optimised))
+        crowd = edge.Prefetch(CROWD, _nearest(query), None, params, conditions, floor)
         order = edge.OrderBy("last_used_at", edge.Direction.Desc)
         with self._guarded():
-            self._index({"last_used_at", *narrowing.fields()})
+            self._index({"last_used_at", *fields})
             return [p.id for p in self._shard.query(edge.QueryRequest(limit, None, order, [crowd]))]
 
     def count(self) -> int:
@@ -167,6 +164,7 @@ class EdgeCollection:
     def optimise(self) -> None:
         """Builds HNSW and publishes this draft. It holds the GIL: for a child process only."""
         with self._guarded():
+            self._index(set(_INDEXES))
             self._shard.optimize()
         self._state = self._state.model_copy(update={"unoptimised": 0})
         self._seal()
@@ -200,6 +198,7 @@ class EdgeCollection:
         self._claim.release()
 
     def _index(self, fields: set[str]) -> None:
+        """Until it is optimised, a shard has only the payload indexes that filters have needed."""
         for field in fields - self._indexed:
             self._shard.update(edge.UpdateOperation.create_field_index(field, _INDEXES[field]))
             self._indexed.add(field)
@@ -295,15 +294,16 @@ def _nearest(query: Vector | Sparse) -> edge.Query:
     return edge.Query.Nearest(query.tolist(), DENSE)
 
 
-def _search_params(narrowing: Narrowing, points: int) -> edge.SearchParams:
+def _search_params(narrowing: Narrowing, ef: int) -> edge.SearchParams:
     """A filter cuts the HNSW graph into islands, and a scan of what passes costs about as much as
     ACORN's steps across them. Namespaces have graphs of their own, and expired points are few."""
     if narrowing.any_of or narrowing.none_of or narrowing.ranges:
         return _EXACT
     acorn = None if narrowing.expired_by is None else edge.AcornSearchParams(enable=True)
-    return edge.SearchParams(hnsw_ef=hnsw_ef(points), acorn=acorn)
+    return edge.SearchParams(hnsw_ef=ef, acorn=acorn)
 
 
-@lru_cache(maxsize=4)
-def _filter(narrowing: Narrowing) -> Any:
-    return narrowing.as_filter(edge, edge.RangeFloat)
+@lru_cache(maxsize=8)
+def _prepared(narrowing: Narrowing, ef: int) -> tuple[set[str], Any, edge.SearchParams]:
+    conditions = narrowing.as_filter(edge, edge.RangeFloat)
+    return narrowing.fields(), conditions, _search_params(narrowing, ef)

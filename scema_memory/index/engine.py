@@ -21,7 +21,7 @@ CROWD = 4096
 
 def hnsw_ef(points: int) -> int:
     """The breadth of search that keeps about 97% of the exact top 10."""
-    return round(200 * math.sqrt(min(max(1, points / 100_000), 25)))
+    return round(256 * math.sqrt(min(max(1, points / 100_000), 25)))
 
 
 class Mark(NamedTuple):
@@ -43,28 +43,36 @@ class Range(NamedTuple):
 class Narrowing:
     """Conditions that every wanted point meets. Some unwanted ones may meet them too."""
 
-    namespace: str
+    namespace: str | None
+    """None where the collection holds no other."""
     expired_by: int | None = None
     any_of: tuple[tuple[int, ...], ...] = ()
     none_of: tuple[int, ...] = ()
     ranges: tuple[Range, ...] = ()
 
     def fields(self) -> set[str]:
-        used = {"keys": self.any_of or self.none_of, "expires_at": self.expired_by is not None}
-        return {"namespace", *filter(used.get, used), *(field for field, _, _ in self.ranges)}
+        used = {
+            "namespace": self.namespace,
+            "keys": self.any_of or self.none_of,
+            "expires_at": self.expired_by is not None,
+        }
+        return {*filter(used.get, used), *(field for field, _, _ in self.ranges)}
 
     def as_filter(self, types: Any, range_type: Callable[..., Any]) -> Any:
         """Edge and the client have types of the same shape that do not convert."""
         field = types.FieldCondition
-        must = [field(key="namespace", match=types.MatchValue(value=self.namespace))]
-        must += [field(key="keys", match=types.MatchAny(any=list(keys))) for keys in self.any_of]
+        must = [field(key="keys", match=types.MatchAny(any=list(keys))) for keys in self.any_of]
         must += [field(key=r.field, range=range_type(gte=r.least, lte=r.most)) for r in self.ranges]
+        if self.namespace:
+            must.append(field(key="namespace", match=types.MatchValue(value=self.namespace)))
         must_not = []
         if self.expired_by is not None:
             must_not.append(field(key="expires_at", range=range_type(lte=self.expired_by)))
         if self.none_of:
             must_not.append(field(key="keys", match=types.MatchAny(any=list(self.none_of))))
-        return types.Filter(must=must, must_not=must_not or None)
+        if not (must or must_not):
+            return None
+        return types.Filter(must=must or None, must_not=must_not or None)
 
 
 def stored_point(record: Any) -> Point:
@@ -79,8 +87,8 @@ def stored_point(record: Any) -> Point:
     )
 
 
-Scored = list[tuple[int, float]]
-"""Point ids with their scores, best first."""
+Scored = list[tuple[float, int]]
+"""Scores with their point ids, best first."""
 
 
 class Searchable(Protocol):

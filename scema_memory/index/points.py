@@ -3,6 +3,7 @@
 import struct
 from base64 import b64encode
 from collections import Counter
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,11 +53,15 @@ TRAITS = struct.Struct("<9q")
 far it addresses its listener, and four name keys. A copy of the sparse vector follows them. All
 travel as one string, because Qdrant's bindings take a microsecond or more for each value."""
 
+TERM = np.dtype([("term", "<u4"), ("weight", "<f4")])
+_pack_term = struct.Struct("<If").pack
+
 
 def point_id(slot: int, passage: int = 0) -> int:
     return slot << PASSAGE_BITS | passage
 
 
+@lru_cache(maxsize=1024)
 def namespace_key(namespace: str) -> str:
     return f"{keys.key('namespace', namespace):x}"
 
@@ -93,7 +98,7 @@ def passages_of(slot: int, memory: Memory, embedder: Embedder) -> list[Passage]:
         spoken = ("?" in passage, addressing(counts)) if session else (0, 0)
         terms, weights = sparse = _bm25(counts)
         traits = TRAITS.pack(key, session, size, *spoken, *names)
-        traits += struct.pack(f"<{len(terms)}I{len(terms)}f", *terms, *weights)
+        traits += b"".join(map(_pack_term, terms, weights))
         payload = shared | {"traits": b64encode(traits).decode()}
         found.append(Passage(point_id(slot, number), content, sparse, payload, key))
     return found

@@ -86,7 +86,7 @@ class Projector:
     def entries(self, passages: Sequence[Passage], era: int) -> dict[int, bytes]:
         """The passages' cache entries, made if need be. Those the model refuses are absent."""
         wanted = {passage.key: passage.content for passage in passages}
-        found = self.cache.get(wanted)
+        found = self.cache.get(wanted.keys())
         texts, made = {}, {}
         for key, content in wanted.items():
             if key in found:

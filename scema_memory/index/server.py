@@ -187,7 +187,7 @@ class ServerCollection:
 
     def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored:
         found = self._query(**_nearest(query), query_filter=_filter(narrowing), limit=limit)
-        return [(point.id, point.score) for point in found]
+        return [(point.score, point.id) for point in found]
 
     def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
         crowd = models.Prefetch(

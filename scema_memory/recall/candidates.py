@@ -1,9 +1,9 @@
 """Which points get ranked: the nearest by meaning and by words, and the turns around the best."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -19,14 +19,33 @@ DEPTH = 40
 _SEEDS, _AROUND = 7, (-2, -1, 1, 2)  # the best so many of each list bring these turns along
 _FLAT, _ALIKE = 0.03, 0.9  # a list this even, of texts this similar, is a crowd of near-equals
 
-Draw = Callable[[Iterable[int]], dict[int, Card]]
+Draw = Callable[[set[int]], dict[int, Card]]
 
 
-@dataclass(slots=True)
 class Candidates:
-    cards: dict[int, Card] = field(default_factory=dict)
-    frontier: list[int] = field(default_factory=list)
-    """The last point kept of each list that was cut off: a deeper search finds more like it."""
+    def __init__(self, draw: Draw) -> None:
+        self.cards: dict[int, Card] = {}
+        self.frontier: list[int] = []
+        """The last point kept of each list that was cut off: a deeper search finds more like it."""
+        self._draw = draw
+
+    def add(self, ids: Iterable[int]) -> None:
+        self.cards |= self._draw(set(ids).difference(self.cards))
+
+    def take(self, scored: Scored, limit: int) -> list[int]:
+        """Add a list and the turns around its best. Returns the ids that were kept of it."""
+        scored.sort(reverse=True)
+        ids = [id for _, id in scored]
+        if len(ids) == limit:
+            # Which of several equal points made the cut is chance, so they are left out, unless
+            # they are all there is.
+            ids = ids[: [score for score, _ in scored].index(scored[-1][0])] or ids
+            self.frontier.append(ids[-1])
+        self.add(ids)
+        cards = self.cards
+        turns = [id >> PASSAGE_BITS for id in ids[:_SEEDS] if id in cards and cards[id].session]
+        self.add([turn + offset << PASSAGE_BITS for turn in turns for offset in _AROUND])
+        return ids
 
 
 def gather(
@@ -37,59 +56,43 @@ def gather(
     depth: int,
     weights: Weights,
 ) -> Candidates:
-    found = Candidates()
-    ids: dict[int, float] = {}
-    seeds: list[int] = []
-
-    def take(scored: Scored, limit: int) -> None:
-        scored = sorted(scored, key=itemgetter(1, 0), reverse=True)
-        if len(scored) == limit:
-            # Which of several equal points made the cut is chance, so they are left out, unless
-            # they are all there is.
-            above = [entry for entry in scored if entry[1] > scored[-1][1]]
-            scored = above or scored
-            found.frontier.append(scored[-1][0])
-        ids.update(scored)
-        seeds.extend(id for id, _ in scored[:_SEEDS])
-
+    found = Candidates(draw)
     for collection in collections:
         if query.telling.terms:
-            take(collection.search(query.telling, narrowing, depth), depth)
+            found.take(collection.search(query.telling, narrowing, depth), depth)
         if not query.vector.any():
             continue
         nearest = collection.search(query.vector, narrowing, depth)
-        if len(nearest) == depth and _crowded(nearest, draw):
-            floor = nearest[0][1] - _FLAT
-            ids.update(
-                dict.fromkeys(collection.freshest(query.vector, narrowing, floor, depth), floor)
-            )
-        take(nearest, depth)
-        if len(nearest) == depth:
-            for focus in _focused(query, narrowing, nearest, draw, weights):
-                take(collection.search(query.vector, focus, depth // 2), depth // 2)
-
-    cards = draw(ids)
-    turns = {id >> PASSAGE_BITS for id in seeds if id in cards and cards[id].session}
-    around = {turn + offset << PASSAGE_BITS for turn in turns for offset in _AROUND}
-    found.cards = cards | draw(around - ids.keys())
+        ids = found.take(nearest, depth)
+        if len(nearest) < depth:
+            continue
+        if _crowded(nearest, draw, len(query.vector)):
+            found.add(collection.freshest(query.vector, narrowing, nearest[0][0] - _FLAT, depth))
+        for focus in _focused(query, narrowing, map(found.cards.get, ids), depth // 4, weights):
+            found.take(collection.search(query.vector, focus, depth // 2), depth // 2)
     return found
 
 
-def _crowded(nearest: Scored, draw: Draw) -> bool:
-    (first, best), (last, worst) = nearest[0], nearest[-1]
-    if best - worst > _FLAT or len(ends := draw([first, last])) < 2:
+def _crowded(nearest: Scored, draw: Draw, dimension: int) -> bool:
+    (best, first), (worst, last) = nearest[0], nearest[-1]
+    if best - worst > _FLAT or len(ends := draw({first, last})) < 2:
         return False
-    one, other = (np.frombuffer(card.vector, np.float32) for card in ends.values())
+    one, other = (np.frombuffer(card.vector(dimension), np.float32) for card in ends.values())
     return bool(one @ other > _ALIKE)
 
 
 def _focused(
-    query: Query, narrowing: Narrowing, nearest: Scored, draw: Draw, weights: Weights
-) -> Iterable[Narrowing]:
+    query: Query,
+    narrowing: Narrowing,
+    nearest: Iterable[Card | None],
+    enough: int,
+    weights: Weights,
+) -> Iterator[Narrowing]:
     """What the query names is rewarded enough to lift points from far below the nearest."""
-    cards = draw(dict(nearest)).values() if query.names else ()
-    if cards and sum(not query.names.keys().isdisjoint(c.names) for c in cards) < len(nearest) // 4:
-        yield replace(narrowing, any_of=(*narrowing.any_of, tuple(query.names)))
+    if names := set(query.names):
+        named = (card for card in nearest if card and not names.isdisjoint(card.names))
+        if len(list(islice(named, enough))) < enough:
+            yield replace(narrowing, any_of=(*narrowing.any_of, tuple(query.names)))
     if query.period:
         told_by = math.ceil(query.period.end + weights.told_within_days * DAY)
         period = Range("at", math.floor(query.period.start), told_by)

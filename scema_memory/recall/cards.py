@@ -3,49 +3,64 @@
 import struct
 from binascii import a2b_base64
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from scema_memory.catalog.schema import KIND_SHIFT
+from scema_memory.embedding.embedder import token_width
 from scema_memory.index.engine import Collection
 from scema_memory.index.live import Index
-from scema_memory.index.points import PASSAGE_BITS, TRAITS, Passage, point_id
+from scema_memory.index.points import PASSAGE_BITS, TERM, TRAITS, Passage, point_id
 from scema_memory.model.values import KINDS, Kind
 
 _NEVER = 1 << 62
-_TIMES = ("id", "at", "changed_at", "last_used_at", "expires_at")
-_TRAITS = ("key", "session", "size", "asks", "addressing")
-FACTS = np.dtype(
-    [
-        *((name, "<i8") for name in _TIMES),
-        ("confidence", "<f8"),
-        *((name, "<i8") for name in _TRAITS),
-        ("names", "<i8", 4),
-    ]
-)
-_pack = struct.Struct("<5qd").pack
 _MOST_BYTES = 48 << 20
+_pack = struct.Struct("<7qd").pack
+
+
+@cache
+def facts_type(dimension: int) -> np.dtype[np.void]:
+    """`tokens` and `terms` are counts. From `key` to `names` are the point's traits."""
+    own = ("id", "tokens", "terms", "at", "changed_at", "last_used_at", "expires_at")
+    return np.dtype(
+        [
+            *((name, "<i8") for name in own),
+            ("confidence", "<f8"),
+            *((name, "<i8") for name in ("key", "session", "size", "asks", "addressing")),
+            ("names", "<i8", 4),
+            ("vector", "<f4", (dimension,)),
+        ]
+    )
 
 
 class Card(NamedTuple):
     facts: bytes
-    vector: bytes
     tokens: bytes
     terms: bytes
-    term_weights: bytes
     session: int
-    names: list[int]
+    names: tuple[int, ...]
+
+    def vector(self, dimension: int) -> bytes:
+        return self.facts[-4 * dimension :]
 
 
 def _card(id: int, payload: dict[str, Any], traits: bytes, entry: bytes, dimension: int) -> Card:
-    times = payload["at"], payload["changed_at"], payload["last_used_at"]
-    facts = _pack(id, *times, payload.get("expires_at", _NEVER), payload["confidence"])
-    _, session, _, _, _, *names = TRAITS.unpack_from(traits)
-    terms, weights, tokens = TRAITS.size, (TRAITS.size + len(traits)) // 2, 4 * dimension
-    words = entry[tokens:], traits[terms:weights], traits[weights:]
-    return Card(facts + traits[:terms], entry[:tokens], *words, session, names)
+    tokens, terms = entry[4 * dimension :], traits[TRAITS.size :]
+    own = _pack(
+        id,
+        len(tokens) // (8 * token_width(dimension)),
+        len(terms) // TERM.itemsize,
+        payload["at"],
+        payload["changed_at"],
+        payload["last_used_at"],
+        payload.get("expires_at", _NEVER),
+        payload["confidence"],
+    )
+    facts, known = own + traits[: TRAITS.size] + entry[: 4 * dimension], TRAITS.unpack_from(traits)
+    return Card(facts, tokens, terms, known[1], known[-4:])
 
 
 def kind_of(id: int) -> Kind:
@@ -90,13 +105,13 @@ class Deck:
         self._marks.update(marks)
         self._era = ledger.era
 
-    def draw(self, ids: Iterable[int], collections: dict[Kind, Collection]) -> dict[int, Card]:
+    def draw(self, collections: dict[Kind, Collection], ids: set[int]) -> dict[int, Card]:
         cards = self._cards
-        if missing := [id for id in ids if id not in cards]:
+        if missing := ids.difference(cards):
             self._load(missing, collections)
         return {id: found for id in ids if (found := cards[id])}
 
-    def _load(self, ids: list[int], collections: dict[Kind, Collection]) -> None:
+    def _load(self, ids: set[int], collections: dict[Kind, Collection]) -> None:
         index, by_kind = self._index, defaultdict(list)
         for id in ids:
             by_kind[kind_of(id)].append(id)
@@ -105,7 +120,7 @@ class Deck:
             payloads |= collections[kind].payloads(some)
         traits = [a2b_base64(payload["traits"]) for payload in payloads.values()]
         keys = [int.from_bytes(packed[:8], "little") for packed in traits]
-        entries, dimension = index.projector.cache.get(keys), index.embedder.dimension
+        entries, dimension = index.projector.cache.get(set(keys)), index.embedder.dimension
         loaded = {
             id: _card(id, payload, packed, entries[key], dimension)
             for (id, payload), packed, key in zip(payloads.items(), traits, keys, strict=True)

@@ -20,7 +20,7 @@ def newest(
 ) -> list[Hit]:
     def admitted(catalog: Catalog) -> Iterator[Hit]:
         past = sorted(past_rows(ledger, namespace, filters, decay), key=_recency, reverse=True)
-        if not (narrowing := narrow(catalog, namespace, filters, 0)):
+        if not (narrowing := narrow(catalog, namespace, filters)):
             return
         between = _or(filters.since, -math.inf), _or(filters.until, math.inf)
         unchanged = _or(filters.as_of, math.inf)

@@ -15,8 +15,14 @@ from scema_memory.model.keys import key, metadata_field
 _DRIFT = 1e-9  # a float in a payload may come back off by one bit
 
 
-def narrow(catalog: Catalog, namespace: str, filters: Filters, slowest: float) -> Narrowing | None:
-    """None if nothing can match. `slowest` is the least decay exponent of the kinds asked for."""
+def narrow(
+    catalog: Catalog, namespace: str, filters: Filters, slowest: float = 0, *, shared: bool = False
+) -> Narrowing | None:
+    """None if nothing can match.
+
+    `slowest` is the least decay exponent of the kinds asked for. A `shared` collection may be ahead
+    of the catalog.
+    """
     any_of: list[tuple[int, ...]] = [(key("tag", tag),) for tag in filters.tags]
     none_of = []
     for field, value in (("source", filters.source), ("session", filters.session)):
@@ -42,10 +48,11 @@ def narrow(catalog: Catalog, namespace: str, filters: Filters, slowest: float) -
             any_of.append(tuple(found))
     if not all(any_of):
         return None
+    # Each condition doubles the cost of a search, so these are left out where they change nothing.
+    others, expired = catalog.unwanted(namespace, filters.now)
     return Narrowing(
-        namespace_key(namespace),
-        # The condition doubles the cost of a scan, so it is left out where it changes nothing.
-        math.floor(filters.now) if catalog.any_expired(namespace, filters.now) else None,
+        namespace_key(namespace) if others or shared else None,
+        math.floor(filters.now) if expired else None,
         tuple(any_of),
         tuple(none_of),
         _ranges(filters, slowest),

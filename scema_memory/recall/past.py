@@ -59,11 +59,11 @@ class Past:
         else:
             scores = np.vecdot(self._vectors, query).tolist()
         found = [
-            (passage.id, score)
+            (score, passage.id)
             for passage, score in zip(self._passages, scores, strict=True)
             if (score or not isinstance(query, Sparse)) and _within(passage, narrowing)
         ]
-        return sorted(found, key=lambda entry: -entry[1])[:limit]
+        return sorted(found, reverse=True)[:limit]
 
     def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
         crowd = [

@@ -2,8 +2,9 @@
 
 import math
 import re
-from bisect import bisect_right
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from scema_memory.text.terms import STOP_TERMS, distinct_terms, literal_terms, p
 # telling parts, which bounds the work.
 _MOST_TERMS, _MOST_TOKENS, _MOST_WORDS = 128, 32, 256
 _NAME_WORDS, _COMMON = 4, 3000
-_WORD = re.compile(r"\S+")
+_NO_WORDS = Sparse([], [])
 
 
 @dataclass(slots=True)
@@ -30,10 +31,11 @@ class Query:
     corpus: int = 0
     """How many memories it is asked of."""
     tokens: bytes = b""
-    token_weights: Vector = field(default_factory=lambda: np.zeros(0, np.float32))
-    keywords: Sparse = field(default_factory=lambda: Sparse([], []))
+    token_shares: Vector | float = 1.0
+    """A column, which sums to 1."""
+    keywords: Sparse = _NO_WORDS
     """Weighted by rarity, and scaled so that holding every word once scores about 1."""
-    telling: Sparse = field(default_factory=lambda: Sparse([], []))
+    telling: Sparse = _NO_WORDS
     """The keywords that candidates are sought by: not those that thousands of memories hold."""
     names: dict[int, float] = field(default_factory=dict)
     """Name keys, and the share of the reward that each earns."""
@@ -91,14 +93,18 @@ def _as_spoken(text: str, speakers: list[str]) -> str:
     """
     spoken = plain(text) if speakers else text
     for name in sorted(speakers, key=len, reverse=True):
-        pattern = r"\b(" + r"[\W_]+".join(map(re.escape, name.split())) + r")\b('s\b)?"
-        spoken = re.sub(
-            pattern,
-            lambda found: ("my" if found[2] else "I") if found[1][0].isupper() else found[0],
-            spoken,
-            flags=re.IGNORECASE,
-        )
+        spoken = _mention(name).sub(_first_person, spoken)
     return spoken if spoken is text or distinct_terms(spoken) - STOP_TERMS else text
+
+
+@lru_cache(maxsize=256)
+def _mention(name: str) -> re.Pattern[str]:
+    words = r"[\W_]+".join(map(re.escape, name.split()))
+    return re.compile(rf"\b({words})\b('s\b)?", re.IGNORECASE)
+
+
+def _first_person(found: re.Match[str]) -> str:
+    return ("my" if found[2] else "I") if found[1][0].isupper() else found[0]
 
 
 def _keywords(
@@ -120,17 +126,16 @@ def _embedded(text: str, rarity: dict[int, float], embedder: Embedder) -> Query:
         encoding = embedder.embed_query(passage)
         vectors.append(encoding.vector)
         unknown += encoding.unknown
-        words = list(_WORD.finditer(passage))
-        bounds = [word.start() for word in words]
-        owners = [bisect_right(bounds, start) - 1 for start in encoding.starts]
-        for number, owner in enumerate(owners):
-            if found := [rarity[t] for t in word_terms(words[owner][0]) if t in rarity]:
-                token = encoding.tokens[number * size : (number + 1) * size]
-                weighted.append((sum(found) / len(found) / owners.count(owner), token))
+        start = 0
+        for word, run in groupby(encoding.words):
+            tokens = range(start, start := start + size * len(list(run)), size)
+            if found := [rarity[t] for t in word_terms(word) if t in rarity]:
+                weight = sum(found) / len(found) / len(tokens)
+                weighted += [(weight, encoding.tokens[at : at + size]) for at in tokens]
     query = Query(vectors[0] if len(vectors) == 1 else unit(np.sum(vectors, axis=0)))
     query.unread = unknown / (unknown + len(weighted) or 1) if embedder.name else 1.0
     if weighted := sorted(weighted, reverse=True)[:_MOST_TOKENS]:
-        shares_of_all = np.array([weight for weight, _ in weighted], np.float32)
-        query.tokens = b"".join(token for _, token in weighted)
-        query.token_weights = shares_of_all / shares_of_all.sum()
+        shares, kept = zip(*weighted, strict=True)
+        query.tokens = b"".join(kept)
+        query.token_shares = np.array(shares, np.float32)[:, None] / sum(shares)
     return query

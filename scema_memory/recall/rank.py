@@ -16,9 +16,9 @@ from scema_memory.index.points import PASSAGE_BITS
 from scema_memory.model.decay import DAY, decayed
 from scema_memory.model.filters import Filters
 from scema_memory.model.values import KINDS, Kind
-from scema_memory.recall.cards import FACTS, Card
+from scema_memory.recall.cards import Card, facts_type
 from scema_memory.recall.evidence import Array, evidence_of
-from scema_memory.recall.interference import CONTENDERS, setbacks
+from scema_memory.recall.interference import CONTENDERS, Contenders, setbacks
 from scema_memory.recall.query import Query
 from scema_memory.recall.weights import REACH, Weights
 from scema_memory.text.passages import MAX_PASSAGES
@@ -50,16 +50,13 @@ def rank(
     baseline: Baseline,
     weights: Weights,
 ) -> Ranking:
-    packed, dense, tokens, terms, counts, *_ = zip(
-        *map(cards.__getitem__, sorted(cards)), strict=True
-    )
-    facts = np.frombuffer(b"".join(packed), FACTS)
-    vectors = np.frombuffer(b"".join(dense), np.float32).reshape(len(cards), -1)
-    evidence, groups = evidence_of(query, vectors, tokens, terms, counts, baseline, weights)
-    keep = _best_passages(facts, evidence, filters)
-    if len(keep) < len(cards):
-        facts, vectors, evidence = facts[keep], vectors[keep], evidence[:, keep]
+    packed, tokens, terms, _, _ = zip(*map(cards.__getitem__, sorted(cards)), strict=True)
+    facts = np.frombuffer(b"".join(packed), facts_type(len(query.vector)))
+    evidence, groups = evidence_of(query, facts, tokens, terms, baseline, weights)
     slots = facts["id"] >> PASSAGE_BITS
+    if len(keep := _best_passages(facts, slots, evidence, filters)) < len(cards):
+        facts, slots, evidence = facts[keep], slots[keep], evidence[:, keep]
+        terms = tuple(terms[entry] for entry in keep.tolist())
 
     sums = np.add.reduceat(evidence, groups, dtype=float)
     parts = dict(zip(("meaning", "tokens", "keywords"), sums, strict=True))
@@ -67,27 +64,26 @@ def rank(
     parts |= (named := _named(query, facts, weights))
     match = np.add.reduce(list(parts.values()))
 
-    exponents = np.array([decay[kind] for kind in KINDS])[slots >> KIND_SHIFT]
-    fade = decayed(1.0, facts["last_used_at"], filters.now, exponents)
-    parts["decay"] = weights.decay * np.log(
-        np.maximum(facts["confidence"] * fade, _LEAST_CONFIDENCE)
-    )
+    used, confidence = facts["last_used_at"].astype(float), facts["confidence"].copy()
+    exponents = np.array([decay[kind] for kind in KINDS])[kinds := slots >> KIND_SHIFT]
+    fade = decayed(1.0, used, filters.now, exponents)
+    parts["decay"] = weights.decay * np.log(np.maximum(confidence * fade, _LEAST_CONFIDENCE))
     score = match + parts["decay"]
 
     # Between twins, minutes count too, where decay proper begins after a day.
-    idle = np.log(np.maximum(filters.now - facts["last_used_at"], 60))
-    strength = np.log(np.maximum(facts["confidence"], _LEAST_CONFIDENCE)) - exponents * idle
-    best = np.lexsort((slots, strength, score.round(5)))[-CONTENDERS:]
-    answers = _answers(slots[best], evidence[groups[2] :, best], [p[best] for p in named.values()])
-    words = [terms[entry] for entry in keep[best].tolist()]
+    idle = np.log(np.maximum(filters.now - used, 60))
+    strength = np.log(np.maximum(confidence, _LEAST_CONFIDENCE)) - exponents * idle
+    order = np.lexsort((slots, used, strength, score.round(5)))[::-1]
+    best = order[:CONTENDERS]
+    answers = np.concatenate((evidence[groups[2] :] > 0, [kinds, *named.values()]))
+    contenders = Contenders(score[best], strength[best], facts["vector"][best], answers.T[best])
     parts["interference"] = np.zeros(len(slots))
-    parts["interference"][best] = setbacks(
-        score[best], strength[best], answers, vectors[best], words, weights.noise, baseline.text
-    )
-    score += parts["interference"]
+    if found := setbacks(contenders, lambda n: terms[best[n]], weights.noise, baseline.text):
+        parts["interference"][best[list(found)]] = list(found.values())
+        order = np.lexsort((slots, used, strength, (score + parts["interference"]).round(5)))[::-1]
 
+    # Length says how likely a match is by chance, and not what the passage is about.
     relevance = _relevance(match - parts["length"], query.corpus, weights)
-    order = np.lexsort((slots, facts["last_used_at"], strength, score.round(5)))[::-1]
     table = np.array([fade, relevance, facts["id"] % MAX_PASSAGES, *parts.values()])
     return Ranking(slots, relevance, list(parts), table, order)
 
@@ -98,12 +94,11 @@ def _relevance(match: Array, corpus: int, weights: Weights) -> Array:
     return np.asarray(1 / (1 + np.exp(np.minimum(lead / -weights.spread, 50))))
 
 
-def _best_passages(facts: Array, evidence: Array, filters: Filters) -> Array:
+def _best_passages(facts: Array, slots: Array, evidence: Array, filters: Filters) -> Array:
     """One entry for each memory. A neighbour that is expired, or not yet written, drops out."""
     there = facts["expires_at"] > filters.now
     if filters.as_of is not None:
         there &= facts["changed_at"] <= filters.as_of
-    slots = facts["id"] >> PASSAGE_BITS
     if (slots[1:] == slots[:-1]).any():
         order = np.lexsort((-evidence.sum(axis=0), slots))
         there[order[1:]] &= slots[order[1:]] != slots[order[:-1]]
@@ -130,7 +125,7 @@ def _borrowed(facts: Array, slots: Array, evidence: Array) -> tuple[Array, Array
     A reply seldom repeats the question's words; the two together hold all that was asked. Also
     returns which turns are replies to a question.
     """
-    session, wanted = facts["session"], slots + _OFFSETS
+    session, wanted = facts["session"].copy(), slots + _OFFSETS
     places = slots[:-1].searchsorted(wanted)
     near = (slots[places] == wanted) & (session[places] == session)
     worth = _WORTH * near
@@ -138,12 +133,6 @@ def _borrowed(facts: Array, slots: Array, evidence: Array) -> tuple[Array, Array
     worth[0, replies] = 1
     heard = np.maximum.reduce(evidence.take(places, axis=1) * worth, axis=1)
     return np.maximum(heard - np.maximum(evidence, 0), 0).sum(axis=0, dtype=float), replies
-
-
-def _answers(slots: Array, keywords: Array, named: list[Array]) -> Array:
-    """Equal for memories of one kind that hold the same keywords and earn the same rewards."""
-    rows = np.vstack((slots >> KIND_SHIFT, keywords > 0, *named)).round()
-    return np.asarray(np.vecdot(rows.T, np.sqrt(np.arange(len(rows)) + math.pi)))
 
 
 def _named(query: Query, facts: Array, weights: Weights) -> dict[str, Array]:

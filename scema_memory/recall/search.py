@@ -1,6 +1,6 @@
 """Recall with a query: understand, gather, rank, and go deeper until k pass the filters."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 from scema_memory.catalog.queries import Catalog
@@ -64,7 +64,8 @@ class Searcher:
         index, ledger = self.index, self.index.ledger
         self._deck.refresh()
         era, slowest = ledger.era, min((decay[kind] for kind in collections), default=0)
-        narrowing = ledger.reread(lambda catalog: narrow(catalog, namespace, filters, slowest))
+        shared = not index.engine.embedded
+        narrowing = ledger.reread(lambda c: narrow(c, namespace, filters, slowest, shared=shared))
         if not narrowing:
             return []
         sources: list[Searchable] = [*collections.values()]
@@ -73,11 +74,12 @@ class Searcher:
         if past:
             passages = index.projector.passages(past.values())
             past_cards = cards_of(passages, index)
-            vectors = [card.vector for card in past_cards.values()]
-            sources.append(Past(passages, vectors, index.embedder.dimension))
+            dimension = index.embedder.dimension
+            vectors = [card.vector(dimension) for card in past_cards.values()]
+            sources.append(Past(passages, vectors, dimension))
 
-        def draw(ids: Iterable[int]) -> dict[int, Card]:
-            cards = self._deck.draw(ids, collections)
+        def draw(ids: set[int]) -> dict[int, Card]:
+            cards = self._deck.draw(collections, ids)
             return cards | {id: past_cards[id] for id in ids if id in past_cards} if past else cards
 
         depth, hits = max(DEPTH, count + count // 2), []
@@ -117,7 +119,9 @@ def _admitted(
 ) -> list[Hit]:
     """The best `count` whose records pass: the catalog has the last word, not the index."""
     hits: list[Hit] = []
-    order = ranking.order[ranking.relevance[ranking.order] >= filters.min_relevance]
+    order = ranking.order
+    if filters.min_relevance:
+        order = order[ranking.relevance[order] >= filters.min_relevance]
     while len(order) and len(hits) < count:
         batch, order = order[:count], order[count:]
         slots = ranking.slots[batch].tolist()

@@ -15,6 +15,7 @@ from scema_memory.store.reading import View
 
 T = TypeVar("T")
 MAX_K = 10_000
+_Limit = Count | None
 
 
 class RecallFilters(TypedDict, total=False):
@@ -43,9 +44,11 @@ def recall(
     related: bool,
     given: RecallFilters,
 ) -> list[Hit]:
-    k, offset = checked(Count | None, k, "k"), checked(Count, offset, "offset")
+    k, offset = checked(_Limit, k, "k"), checked(Count, offset, "offset")
     named = {name: value for name, value in given.items() if value is not None}
-    filters = checked(Filters, {"now": named.get("as_of", core.now())} | named, "filter")
+    if "now" not in named:
+        named["now"] = named["as_of"] if "as_of" in named else core.now()
+    filters = checked(Filters, named, "filter")
     if query is None:
         count = None if k is None else offset + k
         lists = [newest(core.ledger, n, filters, core.settings.decay, count) for n in namespaces]

@@ -7,13 +7,14 @@ gives its characters and their pairs.
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain, pairwise
 
 import regex
 import Stemmer
 
 from scema_memory.text.english import BASE_FORMS, STOP_WORDS
+from scema_memory.text.memo import memoised
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
@@ -49,7 +50,9 @@ def _ordinary(word: str) -> bool:
     return word.isascii() and word.isalpha() and word[1:].islower()
 
 
-def _analyse(word: str) -> tuple[int, ...]:
+@memoised
+def word_terms(word: str) -> tuple[int, ...]:
+    """The terms of one run of text between spaces."""
     if _ordinary(bare := word.rstrip("?!.,")):
         return (_stem(bare),)
     found: list[int] = []
@@ -67,25 +70,6 @@ def _analyse(word: str) -> tuple[int, ...]:
     return tuple(found)
 
 
-class _Memo(dict[str, tuple[int, ...]]):
-    """Words recur, and a plain lookup is several times faster than a call to `lru_cache`."""
-
-    def __init__(self, analyse: Callable[[str], tuple[int, ...]]) -> None:
-        self._analyse = analyse
-
-    def __missing__(self, word: str) -> tuple[int, ...]:
-        found = self._analyse(word)
-        if len(self) >= 1 << 17:
-            self.clear()
-        if len(word) <= 64:  # text without spaces would otherwise be kept whole
-            self[word] = found
-        return found
-
-
-word_terms = _Memo(_analyse).__getitem__
-"""The terms of one run of text between spaces."""
-
-
 def _terms(texts: tuple[str, ...]) -> Iterator[int]:
     return chain.from_iterable(map(word_terms, " ".join(texts).split()))
 
@@ -98,18 +82,16 @@ def distinct_terms(*texts: str) -> set[int]:
     return set(_terms(texts))
 
 
-def _literal(word: str) -> tuple[int, ...]:
+@memoised
+def literal_terms(word: str) -> tuple[int, ...]:
     """The terms that a model blurs or has never seen: whole identifiers and other scripts."""
     found: list[int] = []
     for piece in _PIECE.finditer(plain(word)):
         if piece[1] or _FOREIGN.search(piece[0]):
-            found += _analyse(piece[0])
+            found += word_terms(piece[0])
         elif _IDENTIFIER.search(piece[0]):
-            found += _analyse(piece[0])[:1]
+            found += word_terms(piece[0])[:1]
     return tuple(found)
-
-
-literal_terms = _Memo(_literal).__getitem__
 
 
 _YOU, _WE = distinct_terms("you your"), distinct_terms("I me my we our")
