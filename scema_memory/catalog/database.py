@@ -63,8 +63,7 @@ class Database:
                     f"PRAGMA synchronous=OFF; BEGIN; {schema};PRAGMA user_version={version}; COMMIT"
                 )
             self.sql.executescript(
-                f"PRAGMA journal_mode={'OFF' if draft else 'WAL'};"
-                f"PRAGMA synchronous={'OFF' if draft else 'NORMAL'};"
+                f"PRAGMA journal_mode=WAL; PRAGMA synchronous={'OFF' if draft else 'NORMAL'};"
                 "PRAGMA cache_size=-32000; PRAGMA journal_size_limit=33554432"
             )
             if self.sql.execute("PRAGMA user_version").fetchone()[0] != version:

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -40,17 +40,12 @@ class MiniLM(Embedder):
         self._alone = threading.Lock()
 
     def embed(self, texts: Sequence[str]) -> list[Encoding]:
-        session = _session(1, os.getpid())
+        encode = partial(_encode, _session(1, os.getpid()))
         _tokenizer()  # loaded here, and not by each thread
-
-        def run(some: Sequence[str]) -> list[Encoding]:
-            return [_encode(session, text) for text in some]
-
         if len(texts) <= 4:
-            return run(texts)
+            return list(map(encode, texts))
         with ThreadPoolExecutor(_cores()) as pool:
-            shares = pool.map(run, (texts[start : start + 4] for start in range(0, len(texts), 4)))
-            return [encoding for share in shares for encoding in share]
+            return list(pool.map(encode, texts))
 
     def embed_query(self, text: str) -> Encoding:
         alone = self._alone.acquire(blocking=False)  # else other queries have a use for the cores

@@ -1,7 +1,7 @@
 """Qdrant Edge, in this process. Its write-ahead log is off: ours is the only one.
 
 After a kill a shard is not a prefix of its operations, so one that was not closed is never
-opened again. A flush only lets other processes see how far this one has come.
+opened again.
 """
 
 import errno
@@ -68,9 +68,9 @@ class EdgeEngine:
     def open(self, kind: Kind) -> "EdgeCollection":
         return EdgeCollection(self.home(kind), self.home(kind).claim(), self.dimension)
 
-    def draft(self, kind: Kind, *, from_base: bool = False) -> "EdgeCollection":
+    def draft(self, kind: Kind, *, optimising: bool = False) -> "EdgeCollection":
         home = self.home(kind)
-        return EdgeCollection(home, home.draft(from_base=from_base), self.dimension)
+        return EdgeCollection(home, home.draft(from_base=optimising), self.dimension, optimising)
 
     def peek(self, kind: Kind) -> Mark:
         return self.home(kind).furthest()
@@ -85,7 +85,9 @@ class EdgeEngine:
 
 
 class EdgeCollection:
-    def __init__(self, home: Home, claim: disk.FolderLock, dimension: int) -> None:
+    def __init__(
+        self, home: Home, claim: disk.FolderLock, dimension: int, large: bool = False
+    ) -> None:
         self.home, self._claim = home, claim
         self._shard: Any = None
         self._dirty = False
@@ -97,14 +99,15 @@ class EdgeCollection:
                 disk.remove(claim.folder)  # the base has a seal of its own, and may be sound
                 raise DamageError(f"the files in {claim.folder} have changed")
             self._save(seal=None)
+            config = _config(dimension, large)
             if self._state.mark.line:
-                self._shard = edge.EdgeShard.load(str(path))
+                self._shard = edge.EdgeShard.load(str(path), config if large else None)
             else:
                 disk.remove(path)
-                self._shard = _create(disk.make_folder(path), dimension)
+                self._shard = edge.EdgeShard.create(str(disk.make_folder(path)), config)
             info = self._shard.info()
             self._indexed = set(info.payload_schema)
-            self._optimised = max(0, info.points_count - self._state.unoptimised)
+            self._optimised: int = max(0, info.points_count - self._state.unoptimised)
             disk.make_private(path)
         _open.add(self)
 
@@ -155,7 +158,8 @@ class EdgeCollection:
             return list(map(stored_point, self._shard.retrieve(ids, True, True)))
 
     def needs_optimising(self) -> bool:
-        return self._state.unoptimised >= MOST_UNOPTIMISED and self._size() >= EXACT_BELOW
+        fresh = self._state.unoptimised
+        return fresh >= MOST_UNOPTIMISED and (self._optimised > 0 or self.count() >= EXACT_BELOW)
 
     def outdated(self) -> bool:
         """Whether a newer base has been published."""
@@ -174,10 +178,10 @@ class EdgeCollection:
         self._seal()
         self.home.publish(self._claim, replacing=None, everything=True)
 
-    def flush(self) -> None:
+    def report(self) -> None:
+        """Let other processes see the mark."""
         if self._dirty and self._claim.holds():
             with self._guarded():
-                self._shard.flush()
                 disk.make_private(self._claim.folder)
                 self._save()
             self._dirty = False
@@ -203,10 +207,6 @@ class EdgeCollection:
             self._shard.update(edge.UpdateOperation.create_field_index(field, _INDEXES[field]))
             self._indexed.add(field)
             disk.make_private(self._claim.folder)
-
-    def _size(self) -> int:
-        with self._guarded():
-            return int(self._shard.info().points_count)
 
     def _check_room(self, points: int) -> None:
         if shutil.disk_usage(self._claim.folder).free < _HEADROOM + 8192 * points:
@@ -265,20 +265,20 @@ def abandon_shards() -> None:
         collection._shard = None
 
 
-def _create(path: Path, dimension: int) -> Any:
+def _config(dimension: int, large: bool) -> edge.EdgeConfig:
     # A byte a dimension scans three times faster. Ranking takes exact cosines from the cache.
     datatype = edge.VectorStorageDatatype.Turbo8 if dimension >= 128 else None
-    config = edge.EdgeConfig(
+    return edge.EdgeConfig(
         vectors={DENSE: edge.EdgeVectorParams(dimension, edge.Distance.Dot, datatype=datatype)},
         sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(memory=_MAPPED)},
         optimizers=edge.EdgeOptimizersConfig(
             default_segment_number=3, indexing_threshold=100, max_segment_size=1 << 26
         ),
-        payload_memory=_MAPPED,
+        # Reading payloads ahead costs 35 ms even where there are none.
+        payload_memory=_MAPPED if large else edge.Memory.Cold,
         max_search_threads=1,
         wal_enabled=False,
     )
-    return edge.EdgeShard.create(str(path), config)
 
 
 def _point(point: Point) -> edge.Point:

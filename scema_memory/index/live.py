@@ -138,15 +138,15 @@ class Index:
         heads = self.ledger.heads.items()
         return sum(lines_between(self.marks.get(kind, Mark()), head.last) for kind, head in heads)
 
-    def tend(self, *, flush: bool) -> None:
+    def tend(self) -> None:
         """Upkeep for an embedded index. No step of it keeps a recall waiting for long."""
         self._adopt()
         for kind in self._due()[:1]:
             if self.optimiser:
                 self.optimiser.start(kind)
         with self.lock:
-            for collection in self._embedded().values() if flush else ():
-                collection.flush()
+            for collection in self._embedded().values():
+                collection.report()
 
     def close(self, *, exiting: bool = False) -> None:
         with self.lock:

@@ -5,13 +5,13 @@ as the base. It never loads a model. Searching processes then move to a copy of 
 """
 
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from scema_memory import children
 from scema_memory.catalog.ledger import Ledger
 from scema_memory.embedding.embedder import Embedder, Encoding
 from scema_memory.errors import ModelUnavailableError
@@ -30,10 +30,10 @@ class Optimiser:
     def __init__(self, root: Root, engine: EdgeEngine, embedder: Embedder) -> None:
         self._folder = engine.folder
         self._arguments = [
-            *(str(root.path), str(root.scratch), str(engine.folder)),
-            *(embedder.fingerprint, str(embedder.dimension), embedder.name or ""),
+            *(root.path, root.scratch, engine.folder),
+            *(embedder.fingerprint, embedder.dimension, embedder.name or ""),
         ]
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: children.Child | None = None
         self._started = 0.0
 
     def start(self, kind: Kind) -> None:
@@ -53,24 +53,12 @@ class Optimiser:
         self._spawn(kind).wait()
 
     def stop(self) -> None:
-        if self._child:
-            self._child.kill()
-            self._child.wait()
+        children.stop(self._child)
 
-    def _spawn(self, kind: Kind) -> "subprocess.Popen[bytes]":
+    def _spawn(self, kind: Kind) -> children.Child:
         self._started = time.monotonic()
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, kind, *self._arguments],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, _import_path()))},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
+        self._child = children.spawn(__name__, kind, *self._arguments)
         return self._child
-
-
-def _import_path() -> list[str]:
-    return [*sys.path, str(Path(__file__).parents[2])]
 
 
 class _CacheOnly(Embedder):
@@ -86,7 +74,7 @@ class _CacheOnly(Embedder):
 
 def _optimise(kind: Kind, root: Root, engine: EdgeEngine, embedder: Embedder) -> None:
     with disk.FolderLock(engine.folder):
-        draft = engine.draft(kind, from_base=True)
+        draft = engine.draft(kind, optimising=True)
         try:
             with suppress(ModelUnavailableError):  # the rest is left to the replicas
                 Projector(Ledger(root), embedder).catch_up(kind, draft)
@@ -99,7 +87,6 @@ def _optimise(kind: Kind, root: Root, engine: EdgeEngine, embedder: Embedder) ->
 if __name__ == "__main__":
     kind, path, scratch, folder, fingerprint, dimension, name = sys.argv[1:]
     os.nice(10)
-    os.umask(0o077)
     _optimise(
         KINDS[KINDS.index(kind)],
         Root(Path(path), Path(scratch)),

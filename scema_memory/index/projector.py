@@ -1,12 +1,11 @@
 """Copies the catalog's changed rows into a collection. Catching up and rebuilding are both this."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from scema_memory.catalog.ledger import Ledger
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import Row, line_key
 from scema_memory.embedding.cache import VectorCache
@@ -15,13 +14,26 @@ from scema_memory.errors import DamageError, ModelUnavailableError
 from scema_memory.index import points
 from scema_memory.index.engine import Collection, Mark
 from scema_memory.index.points import Passage, Point
+from scema_memory.log.root import Root
 from scema_memory.model.values import Kind
 from scema_memory.progress import Progress, silent
 
+T = TypeVar("T")
 logger = logging.getLogger("scema_memory")
 
 # A step's worth: a kill loses at most this much embedding, and nobody waits long for a lock.
 _ROWS, _PASSAGES = 256, 512
+
+
+class Source(Protocol):
+    """The ledger, or the catalog that a rebuild is folding."""
+
+    root: Root
+    era: int
+
+    def read(self, ask: Callable[[Catalog], T]) -> T: ...
+
+    def intact(self, era: int) -> bool: ...
 
 
 class Changes(NamedTuple):
@@ -31,34 +43,35 @@ class Changes(NamedTuple):
 
 
 class Projector:
-    def __init__(self, ledger: Ledger, embedder: Embedder) -> None:
-        self.ledger, self.embedder = ledger, embedder
-        self.cache = VectorCache(ledger.root, embedder.fingerprint)
+    def __init__(self, source: Source, embedder: Embedder) -> None:
+        self.source, self.embedder = source, embedder
+        self.cache = VectorCache(source.root, embedder.fingerprint)
         self.embedded = 0
         """Passages that it has had to embed."""
 
     def check(self, kind: Kind, collection: Collection, mark: Mark) -> None:
         """A collection must have been projected from the very bytes that the log now holds."""
-        if mark.line and mark.checksum != self.ledger.read(lambda c: c.checksum_at(mark.line)):
+        if mark.line and mark.checksum != self.source.read(lambda c: c.checksum_at(mark.line)):
             collection.discard()
             raise DamageError(f"the {kind} collection was built from another log")
 
     def catch_up(self, kind: Kind, collection: Collection, progress: Progress = silent) -> None:
         """Up to at least where the log stood when this began."""
         first = line_key(kind, 0)
-        goal = self.ledger.read(Catalog.heads)[kind].last
+        goal = self.source.read(Catalog.heads)[kind].last
         line = -1
         while line < goal:
             line = self.step(kind, collection)
             progress(f"indexing {kind}", max(0, line - first), max(0, goal - first))
-            goal = min(goal, self.ledger.heads[kind].last)  # an erasure shortens the log
+            if line < goal:  # an erasure shortens the log
+                goal = min(goal, self.source.read(Catalog.heads)[kind].last)
 
     def step(self, kind: Kind, collection: Collection) -> int:
         """Project some of what is new. Returns the line reached."""
         with collection.projecting():
             mark = collection.mark()
             self.check(kind, collection, mark)
-            changes = self.ledger.read(lambda catalog: self._changes(catalog, kind, mark))
+            changes = self.source.read(lambda catalog: self._changes(catalog, kind, mark))
             if changes.rows or changes.mark != mark:
                 self._project(collection, changes.rows, changes.mark, changes.era)
             return changes.mark.line
@@ -66,11 +79,11 @@ class Projector:
     def audit(self, kind: Kind, collection: Collection) -> None:
         """For a collection just opened: count its points, and retry what the model refused."""
         with collection.projecting():
-            mark, era = collection.mark(), self.ledger.era
+            mark, era = collection.mark(), self.source.era
             if mark.skipped:
-                rows = self.ledger.read(lambda catalog: catalog.rows_at(mark.skipped))
+                rows = self.source.read(lambda catalog: catalog.rows_at(mark.skipped))
                 self._project(collection, rows, mark, era)
-            head = self.ledger.read(Catalog.heads)[kind]
+            head = self.source.read(Catalog.heads)[kind]
             if head.last == mark.line and (count := collection.count()) != head.points:
                 collection.discard()
                 raise DamageError(f"the {kind} collection has {count} of {head.points} points")
@@ -97,7 +110,7 @@ class Projector:
                 made[key] = unit(np.frombuffer(content, np.float32)).tobytes()
         made |= self._embed(texts)
         self.embedded += len(texts)
-        self.cache.put(made, lambda: self.ledger.intact(era))
+        self.cache.put(made, lambda: self.source.intact(era))
         return found | made
 
     def complete(self, passages: Sequence[Passage], entries: dict[int, bytes]) -> list[Point]:
@@ -116,14 +129,13 @@ class Projector:
                     line = row.change
                     break
             reached = mark._replace(line=line, checksum=catalog.checksum_at(line))
-            return Changes(rows, reached, self.ledger.era)
+            return Changes(rows, reached, self.source.era)
 
     def _project(self, collection: Collection, rows: list[Row], mark: Mark, era: int) -> None:
         passages: list[Passage] = []
         stale: list[int] = []
         for row in rows:
-            current = self.passages([row])
-            passages += current
+            passages += (current := self.passages([row]))
             if row.memory.lines > 1:
                 stale += points.stale_ids(row, len(current))
         entries = self.entries(passages, era)

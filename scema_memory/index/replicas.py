@@ -8,7 +8,6 @@ works in a *draft*, which then becomes the base.
 import errno
 import os
 import secrets
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,7 +21,7 @@ _STATE = "state.json"
 
 
 class State(Frozen):
-    """What lies beside a shard. It is written only after the shard has been flushed."""
+    """What lies beside a shard. Without a seal it only tells how far its process has come."""
 
     mark: Mark = Mark()
     base: str | None = None
@@ -71,7 +70,7 @@ class Home:
         """A closed replica of the current base, else a new one. One more is left as a spare."""
         with self._locked():
             base, free = self.base(), []
-            for lock in self._free("replica-*"):
+            for lock in disk.unclaimed(self.folder, "replica-*"):
                 state, sealed = State(), True  # opening an unreadable one reports the damage
                 with suppress(OSError, ValueError):
                     state = State.read(lock.folder)
@@ -113,15 +112,8 @@ class Home:
 
     def _locked(self) -> FolderLock:
         lock = FolderLock(disk.make_folder(self.folder))
-        for abandoned in self._free("draft-*"):
-            with abandoned:
-                disk.remove(abandoned.folder)
+        disk.remove_abandoned(self.folder, "draft-*")
         return lock
-
-    def _free(self, pattern: str) -> Iterator[FolderLock]:
-        for folder in disk.matching(self.folder, pattern):
-            with suppress(BlockingIOError, FileNotFoundError):
-                yield FolderLock(folder, wait=False)
 
     def _new(self, role: str, base: str | None) -> FolderLock:
         name = secrets.token_hex(4)

@@ -133,6 +133,19 @@ class FolderLock:
 _held: set[FolderLock] = set()
 
 
+def unclaimed(folder: Path, pattern: str) -> Iterator[FolderLock]:
+    """Locks each of the matching folders that nobody holds."""
+    for path in matching(folder, pattern):
+        with suppress(BlockingIOError, FileNotFoundError):
+            yield FolderLock(path, wait=False)
+
+
+def remove_abandoned(folder: Path, pattern: str) -> None:
+    for lock in unclaimed(folder, pattern):
+        with lock:
+            remove(lock.folder)
+
+
 def disown_locks() -> None:
     """For a forked child, which would otherwise keep its parent's locks alive."""
     for lock in list(_held):

@@ -15,6 +15,7 @@ from scema_memory.catalog.database import diagnose
 from scema_memory.catalog.follower import own_id
 from scema_memory.catalog.queries import Catalog
 from scema_memory.errors import InvalidInputError, NotFoundError, validating
+from scema_memory.heap import uncollected
 from scema_memory.model.fold import apply
 from scema_memory.model.lines import Line, Relation
 from scema_memory.model.records import MemoryRecord
@@ -61,7 +62,9 @@ def write_all(
             done = added = 0
             progress("checking", spool.rows, spool.rows)
             for rows in _chunks(spool.read()):
-                records, new = core.write(partial(spool.plan, rows=rows, done=done), index=False)
+                with uncollected():
+                    plan = partial(spool.plan, rows=rows, done=done)
+                    records, new = core.write(plan, index=False)
                 for record in records:
                     written(record)
                 done, added = done + len(rows), added + new

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from scema_memory.catalog import schema
 from scema_memory.catalog.ledger import Ledger
 from scema_memory.catalog.queries import Catalog
-from scema_memory.catalog.refold import caught_up, refolded
+from scema_memory.catalog.refold import refolding
 from scema_memory.errors import IndexUnavailableError
 from scema_memory.index.engine import Collection
 from scema_memory.index.live import Index, engine_for, known_space, lines_between
@@ -117,17 +117,18 @@ def verify(core: Core, progress: Progress) -> Verification:
 def _compare_catalog(ledger: Ledger, progress: Progress) -> list[str]:
     """Against a fresh fold of the log, row by row. Writers wait only while a snapshot is taken."""
     ledger.read(id, progress)
-    with refolded(ledger, progress) as fresh:
+    with refolding(ledger) as refold:
+        for kind in KINDS:
+            refold.finish(kind, progress)
         with ledger.locked():
-            caught_up(ledger, fresh)
+            refold.catch_up()
             ledger.read(id)
             live = Catalog(ledger.path)
             live.sql.execute("BEGIN")
             live.heads()
         with closing(live):
-            return [
-                found for table in schema.TABLES for found in _compare_table(fresh, live, table)
-            ]
+            tables = (_compare_table(refold.catalog, live, table) for table in schema.TABLES)
+            return list(chain.from_iterable(tables))
 
 
 def _compare_table(fresh: Catalog, live: Catalog, table: str) -> list[str]:

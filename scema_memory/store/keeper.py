@@ -18,7 +18,7 @@ logger = logging.getLogger("scema_memory")
 # In lines. Fewer wait for the thread or the next recall. A writer that has outrun the thread by
 # so many projects them itself, and more than that are someone else's bulk write.
 _OUTRUN = range(16, 128)
-_LOOK_EVERY, _FLUSH_EVERY = 1.0, 10  # seconds; looks
+_LOOK_EVERY = 1.0  # seconds
 
 
 class _Closing(Exception):
@@ -67,18 +67,16 @@ class Keeper:
 
     def _watch(self) -> None:
         """For other processes' writes, for a server, and for upkeep."""
-        index, seen, looks = self.index, None, 0
+        index, seen = self.index, None
         while not self._closing.wait(_LOOK_EVERY):
-            looks += 1
             try:
                 stamps = [log.stamp() for log in index.ledger.logs.values()]
                 if stamps != seen and index.ledger.path.exists():
-                    index.engine.peek(
-                        KINDS[0]
-                    )  # a server that is down fails here, with no lock held
+                    # A server that is down fails here, with no lock held.
+                    index.engine.peek(KINDS[0])
                     index.searching(KINDS, id, self._go_on)
                     seen = stamps
-                index.tend(flush=looks % _FLUSH_EVERY == 0)
+                index.tend()
             except _Closing:
                 return
             except Exception:  # the next recall meets it too, and has someone to tell

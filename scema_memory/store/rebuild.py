@@ -4,19 +4,24 @@ The vector cache is filled as it goes, so a run that was killed embeds nothing a
 """
 
 import time
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from scema_memory import settings
 from scema_memory.catalog.queries import Catalog
-from scema_memory.catalog.refold import replace_catalog
+from scema_memory.catalog.refold import Refold, refolding
+from scema_memory.catalog.schema import line_place
 from scema_memory.embedding.choice import choose
 from scema_memory.errors import InvalidInputError
+from scema_memory.index.engine import Engine
 from scema_memory.index.live import Index
+from scema_memory.index.projector import Projector
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress
 from scema_memory.store.core import Core
+
+_WAIT_FOR_ROWS = 0.02  # seconds
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,10 @@ def rebuild(
         with closing(Index(core.ledger, target, embedder)) as index:
             if dry_run:
                 embedded = sum(_uncached(index, kind, progress) for kind in kinds)
+            elif kind:
+                embedded = index.mending(partial(_reproject, index, kind, progress))
             else:
-                _replay(index, kinds, progress, refold=not kind)
-                embedded = index.projector.embedded
+                embedded = index.mending(partial(_replay, index, progress))
     if model and not dry_run:
         _move(core, str(target.model))
     if core.exists() and not dry_run:
@@ -66,18 +72,41 @@ def rebuild(
     )
 
 
-def _replay(index: Index, kinds: Sequence[Kind], progress: Progress, *, refold: bool) -> None:
-    def collection(kind: Kind) -> None:
+def _replay(index: Index, progress: Progress) -> int:
+    """Returns the passages embedded."""
+    with refolding(index.ledger) as refold:
+        refold.start_child()
+        projector = Projector(refold, index.embedder)
+        with closing(projector.cache):
+            for kind in KINDS:
+                _replay_kind(refold, projector, index.engine, kind, progress)
+        refold.publish()
+    return projector.embedded
+
+
+def _replay_kind(
+    refold: Refold, projector: Projector, engine: Engine, kind: Kind, progress: Progress
+) -> None:
+    if not refold.size(kind):
+        return
+    with closing(engine.draft(kind)) as draft:
+        line = 0
+        while refold.under_way(kind):
+            if line == (line := projector.step(kind, draft)):
+                time.sleep(_WAIT_FOR_ROWS)
+            progress(f"indexing {kind}", line_place(line)[1], 0)
+        refold.finish(kind, progress)
+        projector.catch_up(kind, draft, progress)
+        draft.publish()
+
+
+def _reproject(index: Index, kind: Kind, progress: Progress) -> int:
+    """One collection, from the catalog as it is. Returns the passages embedded."""
+    if index.ledger.read(Catalog.heads, progress)[kind].last:
         with closing(index.engine.draft(kind)) as draft:
             index.projector.catch_up(kind, draft, progress)
             draft.publish()
-
-    if refold and index.ledger.path.exists():
-        index.mending(lambda: replace_catalog(index.ledger, progress))
-    heads = index.ledger.read(Catalog.heads, progress)
-    for kind in kinds:
-        if heads[kind].last:
-            index.mending(lambda: collection(kind))  # noqa: B023
+    return index.projector.embedded
 
 
 def _move(core: Core, model: str) -> None:

@@ -8,6 +8,8 @@ from subprocess import run
 import numpy as np
 import pytest
 
+from scema_memory import UpgradeNeededError, children
+from scema_memory.catalog import refold
 from scema_memory.index import edge
 from tests.support import PROJECT, Words, files_holding, ids, logs, python
 
@@ -16,7 +18,11 @@ def rows(count, word="note"):
     return [{"id": f"{word}{n}", "text": f"{word} {n}"} for n in range(count)]
 
 
-def test_a_rebuild_under_writes_recalls_and_erasure_gives_no_failed_or_stale_answer(engine, opened):
+@pytest.mark.parametrize("long_log", [0, refold.LONG_LOG])
+def test_a_rebuild_under_writes_recalls_and_erasure_gives_no_failed_or_stale_answer(
+    engine, opened, monkeypatch, long_log
+):
+    monkeypatch.setattr(refold, "LONG_LOG", long_log)
     store, rebuilder, rebuilds = opened(), opened(), []
     store.remember_many(rows(150))
     thread = threading.Thread(target=lambda: rebuilds.extend(rebuilder.rebuild() for _ in range(3)))
@@ -30,6 +36,38 @@ def test_a_rebuild_under_writes_recalls_and_erasure_gives_no_failed_or_stale_ans
         n += 1
     assert len(rebuilds) == 3 and files_holding(store.root, 'word5"') == []
     assert store.verify().points == 150 and store.verify().ok
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_long_log_is_folded_beside_the_projection_even_if_the_child_dies(
+    store, monkeypatch, killed
+):
+    store.remember_many(rows(6000))
+    store.forget("note5")
+    store.believe("note 7 is wrong")
+    before = [(hit.id, hit.score) for hit in store.recall("note 7")]
+    spawned, spawn, steps = [], children.spawn, set()
+
+    def progress(step, done, total):
+        steps.add(step)
+        if killed:
+            children.stop(spawned[0])
+
+    monkeypatch.setattr(refold, "LONG_LOG", 0)
+    monkeypatch.setattr(children, "spawn", lambda *a: spawned.append(spawn(*a)) or spawned[-1])
+    assert store.rebuild(progress=progress).points["episodic"] == 5999
+    assert ("reading the episodic log" in steps) == killed
+    assert [(hit.id, hit.score) for hit in store.recall("note 7")] == before
+    assert store.verify().ok and not list(store.root.glob("index/refold-*"))
+
+
+def test_what_stops_the_folding_child_is_told_to_the_caller(store, monkeypatch):
+    store.remember("kept")
+    with open(store.root / "memory/episodic.jsonl", "ab") as log:
+        log.write(b'{"v": 99}\n')
+    monkeypatch.setattr(refold, "LONG_LOG", 0)
+    with pytest.raises(UpgradeNeededError):
+        store.rebuild()
 
 
 def test_a_rebuild_leaves_no_orphan_of_a_shortened_or_forgotten_text(engine, store):

@@ -122,6 +122,29 @@ def test_a_store_of_one_memory_knows_relevant_from_not(real):
     assert real.recall("how do I rotate the TLS keys?")[0].relevance < RELEVANCE_FLOOR
 
 
+def test_a_good_match_does_not_lift_unrelated_memories_over_the_floor(real):
+    real.remember_many({"text": text} for text in BACKGROUND)
+    real.remember("The wifi password is otter", id="wifi")
+    assert ids(real.context("what is the wifi password?", max_tokens=500).hits) == ["wifi"]
+
+
+def test_an_answer_deep_in_a_very_long_text_passes_the_floor(real):
+    real.remember(" ".join(BACKGROUND * 800) + "\nThe spare key is under the flowerpot.", id="a")
+    assert ids(real.context("where is the spare key?", max_tokens=500).hits) == ["a"]
+
+
+def test_an_irregular_verb_counts_as_a_keyword(real):
+    real.remember("We bought a kayak")
+    assert real.recall("what did we buy?")[0].explanation["keywords"] > 2
+
+
+def test_a_namespace_that_appears_later_changes_no_score(engine, real):
+    real.remember_many({"text": text} for text in BACKGROUND)
+    before = real.recall("was the backup late?")
+    real.scoped("other").remember_many({"text": "Was the backup late?"} for _ in range(60))
+    assert real.recall("was the backup late?") == before
+
+
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     with MemoryStore(tmp_path_factory.mktemp("small")) as store:
