@@ -3,10 +3,12 @@
 import argparse
 import os
 import sys
+import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import AbstractContextManager
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean, median
@@ -28,24 +30,33 @@ FILTERS = {
     "recall, since (4%)": {"since": NOW - SPAN // 25},
     "recall, as_of (50%)": {"as_of": NOW - SPAN // 2},
 }
+SMALL = 1000
 Row = Callable[..., None]
 
 
-def recalls(row: Row, handles: list[MemoryStore], questions: list[str]) -> None:
-    """No question is asked twice while timed, so none finds its candidates in memory already."""
+def exact_search() -> AbstractContextManager[object]:
+    prepared, exact = edge._prepared, qdrant_edge.SearchParams(exact=True)
+    return patch.object(edge, "_prepared", lambda *given: (*prepared(*given)[:2], exact))
+
+
+def recalls(row: Row, handles: list[MemoryStore], small: MemoryStore, questions: list[str]) -> None:
+    """No store is asked a question twice while timed, so none has its candidates at hand."""
     for number, (name, filters) in enumerate(FILTERS.items()):
 
-        def ask(n: int, filters: dict = filters) -> set[str]:
-            hits = handles[n % len(handles)].recall(questions[n], now=NOW, **filters)
+        def ask(n: int, stores: list[MemoryStore] = handles, filters: dict = filters) -> set[str]:
+            hits = stores[n % len(stores)].recall(questions[n], now=NOW, **filters)
             return {hit.id for hit in hits}
 
-        asked = range(300 * number, 300 * number + 300)
-        took = typical(ask, asked)
+        asked, times, usual = range(300 * number, 300 * number + 300), [], []
+        for start in range(0, 300, 30):  # in turn, so that a noisy moment hits both alike
+            times += each(ask, asked[start : start + 30])
+            usual += each(lambda n: ask(n, [small]), asked[start : start + 30])
         found = [ask(n) for n in asked[:100]]
-        with patch.object(edge, "_search_params", lambda *_: qdrant_edge.SearchParams(exact=True)):
+        with exact_search():
             exact = [ask(n) for n in asked[:100]]
         same = mean(len(a & b) / len(b) if b else not a for a, b in zip(found, exact, strict=True))
-        row(name, f"{took}, {same:.1%} of exact")
+        ratio = f"{median(times) / median(usual):.1f}x its time at {SMALL:,}"
+        row(name, f"{median(times):.2f} ms, {ratio}, {same:.1%} of exact")
     store = handles[0]
     row("context", typical(lambda q: store.context(q, max_tokens=1000), questions[1800:2000]))
     row("listing", typical(lambda _: store.recall(), range(100)))
@@ -109,10 +120,15 @@ def main(data: Path, root: Path, size: int, namespaces: int, more: int) -> None:
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
                 row(name, process.submit(bulk_work, name, root, size).result())
         file.unlink()
-    with MemoryStore(root) as store:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        MemoryStore(Path(folder, "small")) as small,
+        MemoryStore(root) as store,
+    ):
+        small.import_file(corpus.prepare(small.root, SMALL, 1))
         store.sync()
         handles = [store.scoped(name) for name in store.namespaces()]
-        recalls(row, handles, corpus.questions)
+        recalls(row, handles, small, corpus.questions)
         writes(row, handles[0], [m["text"] for m in corpus.rows(200, seed=int(time.time()))])
         if more:
             grow(row, handles[0], corpus, more)

@@ -9,6 +9,7 @@ import json
 import random
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from typing import Any
 from labelled import load
 
 from scema_memory.embedding.cache import VectorCache, cache_key
-from scema_memory.embedding.embedder import unit
+from scema_memory.embedding.embedder import Encoding, unit
 from scema_memory.embedding.minilm import MiniLM
 from scema_memory.log.root import Root
 
@@ -32,6 +33,10 @@ class Corpus:
         self.sentences = random.Random(0).sample(pool, 12_000)
         asked = [question["query"] for file in files for question in file.questions]
         self.questions = random.Random(1).sample(asked, 2400)
+
+    @cached_property
+    def _encodings(self) -> list[Encoding]:
+        return MiniLM().embed(self.sentences)
 
     def rows(self, size: int, namespaces: int = 1, seed: int = 0) -> Iterator[dict[str, Any]]:
         chance = random.Random(seed)
@@ -51,7 +56,7 @@ class Corpus:
 
     def prepare(self, root: Path, size: int, namespaces: int) -> Path:
         """Fill the cache under `root`, and return a file to import."""
-        encodings = MiniLM().embed(self.sentences)
+        encodings = self._encodings
         cache = VectorCache(Root(root, root), MiniLM.fingerprint)
         path, rows = root.with_suffix(".jsonl"), self.rows(size, namespaces)
         root.mkdir(parents=True)
