@@ -113,10 +113,8 @@ class ScemaStore(BaseStore):
 
     def _matches(self, op: SearchOp) -> Iterator[tuple[MemoryRecord, float | None]]:
         """By relevance; then, with no score, those that a query cannot find, newest first."""
-        tags, count = (
-            [_tag(op.namespace_prefix), *_equalities(op.filter or {})],
-            op.offset + op.limit,
-        )
+        tags = [_tag(op.namespace_prefix), *_equalities(op.filter or {})]
+        count = op.offset + op.limit
         ranked = (
             self._hits(op.query, [*tags, _SEARCHABLE], count) if (op.query or "").strip() else ()
         )

@@ -83,12 +83,12 @@ def engine(request, monkeypatch):
     """Puts every store of the test on each engine in turn."""
     if request.param == "local mode":
         client = _OneAtATime()
-        monkeypatch.setattr("scema_memory.index.connection.connect", lambda _: client)
+        monkeypatch.setattr("scema_memory.index.server.connection.connect", lambda _: client)
         monkeypatch.setenv("SCEMA_QDRANT_URL", "http://local-mode.invalid")
     if request.param != "server":
         yield request.param
         return
-    from scema_memory.index.server import Server, ServerEngine
+    from scema_memory.index.server.collections import Server, ServerEngine
 
     made, draft = [], ServerEngine.draft
 

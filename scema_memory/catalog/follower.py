@@ -7,7 +7,6 @@ import sqlite3
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import count
 
 from scema_memory.catalog import schema
 from scema_memory.catalog.database import AMONG, many
@@ -17,10 +16,10 @@ from scema_memory.heap import uncollected
 from scema_memory.log.disk import Stamp
 from scema_memory.log.file import LogFile, RawLine, parse
 from scema_memory.model import keys
-from scema_memory.model.fold import Memory, apply, renamed
+from scema_memory.model.fold import Memory, apply, own_id, renamed
 from scema_memory.model.lines import Line, Relation, Unrelation
 from scema_memory.model.records import Counterfactual, MemoryRecord, Realisation
-from scema_memory.model.values import KINDS, Kind, digest
+from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
 from scema_memory.text.passages import passages
 from scema_memory.text.terms import distinct_terms
@@ -47,13 +46,6 @@ def _take(source: Iterator[RawLine]) -> Iterator[RawLine]:
         size += len(raw.data)
         if number >= _CHUNK_LINES or size >= _CHUNK_BYTES:
             return
-
-
-def own_id(line: Line) -> Iterator[str]:
-    """The ids, best first, for a line that repeats an id without being a revision, or has none."""
-    derived = f"{line.id}~{digest(line.at, line.subject, line.body.model_dump())[:8]}"
-    yield derived
-    yield from (f"{derived}~{twin}" for twin in count(2))
 
 
 class _Fold:

@@ -18,7 +18,7 @@ from scema_memory.catalog.database import Database, diagnose
 from scema_memory.catalog.follower import follow
 from scema_memory.catalog.queries import Catalog, Span
 from scema_memory.catalog.schema import Head, Row
-from scema_memory.errors import DamageError, StorageError
+from scema_memory.errors import DamageError, ScemaError, StorageError
 from scema_memory.log import disk
 from scema_memory.log.file import LogFile
 from scema_memory.log.root import Root, self_ignore
@@ -61,21 +61,19 @@ class Ledger:
         with self.mutex:
             for attempt in range(ATTEMPTS):
                 try:
-                    try:
-                        return ask(self._current(progress))
-                    except DamageError as error:
-                        damage = error
-                    except (sqlite3.DatabaseError, FileNotFoundError) as error:
-                        if not isinstance(found := diagnose(error, self.path), DamageError):
-                            # SQLite also says "cannot open" of a folder that was just removed.
-                            if self.path.exists() or attempt:
-                                raise
-                            continue
-                        damage = found
-                    self._heal(damage)
-                except (sqlite3.DatabaseError, OSError) as error:
-                    raise diagnose(error, self.root.path) from error
-            raise damage
+                    return ask(self._current(progress))
+                except DamageError as error:
+                    fault: ScemaError = error
+                except sqlite3.DatabaseError as error:
+                    fault = diagnose(error, self.path)
+                except OSError as error:
+                    fault = diagnose(error, self.root.path)
+                if isinstance(fault, DamageError):
+                    self._heal(fault)
+                # SQLite also says "cannot open" of a folder that was just removed.
+                elif attempt or self.path.exists():
+                    break
+            raise fault
 
     def read_locked(self, ask: Callable[[Catalog], T]) -> T:
         """As `read`, with writers kept out, for what also reads lines from the files."""
@@ -193,7 +191,10 @@ class Ledger:
         with self.locked():
             if self._catalog is None or self._catalog.in_place():  # else another process has
                 logger.warning("%s; rebuilding the catalog and the index from the log", damage)
-                self.reset()
+                try:
+                    self.reset()
+                except sqlite3.DatabaseError as error:
+                    raise diagnose(error, self.path) from error
 
     def reset(self) -> None:
         """Start from an empty catalog, which the next read fills. The caller holds the lock."""

@@ -23,11 +23,13 @@ _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 _EMPTY = Head()
 
 
-def _test(name: str, operand: object) -> str:
+def _facet_test(name: str, operand: object) -> str:
+    """Huge numbers are stored rounded, so one that seems equal may yet be greater or less."""
     if name == "contains":
         return "instr(value, ?)"
     rounded = isinstance(operand, int | float) and abs(operand) > 1 << 53
-    return f"value {_COMPARISONS[name + 'e' if rounded and name[-1] == 't' else name]} ?"
+    comparison = _COMPARISONS[name]
+    return f"value {comparison[0] + '=' if rounded else comparison} ?"
 
 
 class Span(NamedTuple):
@@ -191,7 +193,7 @@ class Catalog(Database):
         self, namespace: str, field: str, tests: Sequence[tuple[str, Any]], limit: int
     ) -> list[int]:
         """The keys of the field's values that pass every (ordering or "contains", operand)."""
-        clauses = [_test(name, operand) for name, operand in tests]
+        clauses = [_facet_test(name, operand) for name, operand in tests]
         return self._column(
             f"SELECT key FROM facets WHERE ns = ? AND field = ?"
             f" AND {' AND '.join(clauses)} LIMIT ?",

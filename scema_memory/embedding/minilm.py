@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from scema_memory.embedding.embedder import Baseline, Embedder, Encoding, sign_bits, unit
+from scema_memory.embedding.embedder import Baseline, Embedder, Encoding, unit
+from scema_memory.embedding.tokens import sign_bits
 from scema_memory.errors import ModelUnavailableError
 from scema_memory.heap import keep_forever
 from scema_memory.model.values import digest

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from scema_memory.embedding.embedder import Embedder, Encoding, model_failure, sign_bits, unit
+from scema_memory.embedding.embedder import Embedder, Encoding, model_failure, unit
+from scema_memory.embedding.tokens import sign_bits
 from scema_memory.errors import ModelUnavailableError
 from scema_memory.text.english import muted
 

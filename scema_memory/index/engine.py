@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from scema_memory.catalog.schema import line_place
 from scema_memory.embedding.embedder import Vector
 from scema_memory.index.points import Point, Sparse
 from scema_memory.model.values import Kind
@@ -31,6 +32,9 @@ class Mark(NamedTuple):
     checksum: int | None = None
     skipped: tuple[int, ...] = ()
     """Slots whose text the model refused. Words find them until a later try succeeds."""
+
+    def lines_before(self, last: int) -> int:
+        return max(0, line_place(last)[1] - line_place(self.line)[1])
 
 
 class Range(NamedTuple):

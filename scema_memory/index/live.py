@@ -4,55 +4,23 @@ import logging
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar
 
 from scema_memory.catalog.database import diagnose
 from scema_memory.catalog.ledger import ATTEMPTS, Ledger
-from scema_memory.catalog.schema import line_place
 from scema_memory.embedding.embedder import Embedder
 from scema_memory.errors import DamageError, IndexUnavailableError
-from scema_memory.index import points
-from scema_memory.index.edge import EdgeCollection, EdgeEngine
-from scema_memory.index.engine import Collection, Engine, Mark
-from scema_memory.index.optimiser import Optimiser
+from scema_memory.index.embedded.optimiser import Optimiser
+from scema_memory.index.embedded.shard import EdgeCollection, EdgeEngine
+from scema_memory.index.engine import Collection, Mark
 from scema_memory.index.projector import Projector
-from scema_memory.log import disk
-from scema_memory.log.root import Root
-from scema_memory.model.values import KINDS, Kind, digest
+from scema_memory.index.space import engine_for, note_space
+from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
 from scema_memory.settings import Settings
 
 T = TypeVar("T")
 logger = logging.getLogger("scema_memory")
-
-
-def engine_for(ledger: Ledger, settings: Settings, fingerprint: str, dimension: int) -> Engine:
-    """Named after the model and the projection, so no vector meets another model's."""
-    space = digest(fingerprint, points.VERSION)
-    if settings.qdrant_url is None:
-        return EdgeEngine(ledger.root.index / f"qdrant-{space}", dimension)
-    from scema_memory.index.server import ServerEngine
-
-    return ServerEngine(ledger.root, settings, space, dimension)
-
-
-def known_space(root: Root, embedder: Embedder) -> tuple[str, int] | None:
-    """The model's fingerprint and dimension, if they are known without loading it."""
-    if embedder.identified:
-        return embedder.fingerprint, embedder.dimension
-    with suppress(OSError, ValueError):
-        fingerprint, dimension = _note(root, embedder).read_text().split()
-        return fingerprint, int(dimension)
-    return None
-
-
-def _note(root: Root, embedder: Embedder) -> Path:
-    return root.index / f"model-{digest(embedder.name)}"
-
-
-def lines_between(mark: Mark, last: int) -> int:
-    return max(0, line_place(last)[1] - line_place(mark.line)[1])
 
 
 class Index:
@@ -84,9 +52,7 @@ class Index:
             if self._era != self.ledger.era:
                 self._close_collections()
                 self._era = self.ledger.era
-                note = _note(self.ledger.root, self.embedder)
-                with suppress(OSError), open(note, "w", opener=disk.private) as file:
-                    print(self.embedder.fingerprint, self.embedder.dimension, file=file)
+                note_space(self.ledger.root, self.embedder)
             wanted = [kind for kind in kinds if heads[kind].last]
             return work({k: self._caught_up(k, heads[k].last, progress) for k in wanted})
 
@@ -136,7 +102,7 @@ class Index:
     def behind(self) -> int:
         """Lines that this process has read and not projected."""
         heads = self.ledger.heads.items()
-        return sum(lines_between(self.marks.get(kind, Mark()), head.last) for kind, head in heads)
+        return sum(self.marks.get(kind, Mark()).lines_before(head.last) for kind, head in heads)
 
     def tend(self) -> None:
         """Upkeep for an embedded index. No step of it keeps a recall waiting for long."""

@@ -92,10 +92,8 @@ def serve_stdio(store: MemoryStore, *, read_only: bool) -> None:
     mcp = server(lambda _: access)
 
     async def run() -> None:
-        async with stdio_server() as (
-            reading,
-            writing,
-        ):  # from here on, stray output goes to stderr
+        # From here on, stray output goes to stderr.
+        async with stdio_server() as (reading, writing):
             warming = warm(store, delay=0.2)  # loading holds the GIL: the handshake goes first
             await mcp.run(reading, writing, mcp.create_initialization_options())
             warming.cancel()

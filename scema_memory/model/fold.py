@@ -3,6 +3,7 @@
 from base64 import b64decode
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from scema_memory.model.records import (
     Realisation,
     tally_confidence,
 )
+from scema_memory.model.values import digest
 
 # What an update may name in each body, and the body's own word for it.
 _EDITABLE: dict[type[Body], dict[str, str]] = {
@@ -92,6 +94,13 @@ def as_it_stood(id: str, lines: Iterable[Line], as_of: float) -> Memory | None:
         if memory.changed_at <= as_of:
             then = memory
     return then and renamed(then, id)
+
+
+def own_id(line: Line) -> Iterator[str]:
+    """The ids, best first, for a line that repeats an id without being a revision, or has none."""
+    derived = f"{line.id}~{digest(line.at, line.subject, line.body.model_dump())[:8]}"
+    yield derived
+    yield from (f"{derived}~{twin}" for twin in count(2))
 
 
 def renamed(memory: Memory, id: str) -> Memory:

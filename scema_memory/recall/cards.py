@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scema_memory.catalog.schema import KIND_SHIFT
-from scema_memory.embedding.embedder import token_width
+from scema_memory.embedding.tokens import token_width
 from scema_memory.index.engine import Collection
 from scema_memory.index.live import Index
 from scema_memory.index.points import PASSAGE_BITS, TERM, TRAITS, Passage, point_id

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scema_memory.embedding.embedder import Baseline, token_match
+from scema_memory.embedding.embedder import Baseline
+from scema_memory.embedding.tokens import token_match
 from scema_memory.index.points import TERM
 from scema_memory.recall.query import Query
 from scema_memory.recall.weights import Weights

@@ -10,7 +10,8 @@ import numpy as np
 
 from scema_memory.catalog.ledger import Ledger
 from scema_memory.catalog.schema import EVERY_MEMORY
-from scema_memory.embedding.embedder import Embedder, Vector, token_width, unit
+from scema_memory.embedding.embedder import Embedder, Vector, unit
+from scema_memory.embedding.tokens import token_width
 from scema_memory.index.points import Sparse
 from scema_memory.model import keys
 from scema_memory.recall.weights import Weights
@@ -126,12 +127,10 @@ def _embedded(text: str, rarity: dict[int, float], embedder: Embedder) -> Query:
         encoding = embedder.embed_query(passage)
         vectors.append(encoding.vector)
         unknown += encoding.unknown
-        start = 0
-        for word, run in groupby(encoding.words):
-            tokens = range(start, start := start + size * len(list(run)), size)
+        for word, run in groupby(range(len(encoding.words)), encoding.words.__getitem__):
             if found := [rarity[t] for t in word_terms(word) if t in rarity]:
-                weight = sum(found) / len(found) / len(tokens)
-                weighted += [(weight, encoding.tokens[at : at + size]) for at in tokens]
+                tokens = [encoding.tokens[n * size : (n + 1) * size] for n in run]
+                weighted += [(sum(found) / len(found) / len(tokens), token) for token in tokens]
     query = Query(vectors[0] if len(vectors) == 1 else unit(np.sum(vectors, axis=0)))
     query.unread = unknown / (unknown + len(weighted) or 1) if embedder.name else 1.0
     if weighted := sorted(weighted, reverse=True)[:_MOST_TOKENS]:

@@ -10,11 +10,10 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from scema_memory.catalog.follower import own_id
 from scema_memory.catalog.ledger import Ledger
 from scema_memory.catalog.queries import Catalog
 from scema_memory.errors import InvalidInputError, NotFoundError, validating
-from scema_memory.model.fold import Memory, apply, states
+from scema_memory.model.fold import Memory, apply, own_id, states
 from scema_memory.model.lines import (
     FORMAT_VERSION,
     Change,
@@ -68,7 +67,7 @@ class Batch:
 
     # Creating
 
-    def create(self, draft: Draft, *, known_by: int = -1) -> MemoryRecord:
+    def create(self, draft: Draft, *, known_by: int | None = None) -> MemoryRecord:
         """A repeat of what a live memory was created with adds nothing.
 
         An import also skips what the history held by the sequence number `known_by`, even if it has
@@ -85,7 +84,7 @@ class Batch:
             if self._is_repeat(draft._replace(line=line), entry, known_by):
                 self._supersede(entry)  # a crash may have come between the two lines
                 return entry.memory.record
-        if line.supersedes and line.past is None and known_by < 0:
+        if line.supersedes and line.past is None and known_by is None:
             self.live(line.ns, line.supersedes)
         if line.ttl == 0:
             return self._end_at_once(line.model_copy(update=stamped), entry, known_by)
@@ -107,22 +106,21 @@ class Batch:
                 return
         self._add(line.model_copy(update={"id": id}), nth=line.nth)
 
-    def _is_repeat(self, draft: Draft, entry: _Entry, known_by: int) -> bool:
+    def _is_repeat(self, draft: Draft, entry: _Entry, known_by: int | None) -> bool:
         line, memory = draft.line, entry.memory
         live, creations = memory.live(self.now), self._history(entry, creations_only=True)
-        said = [other for other in creations if other.seq <= known_by] + creations[-1:] * live
+        said = _known(creations, known_by) + creations[-1:] * live
         if line.past:  # a whole record: it may equal the memory as it is, or as it once was
-            earlier = states(self._history(entry)) if known_by >= 0 else ()
-            then = [m for other, m in earlier if other.seq <= known_by] + [memory] * live
+            then = [m for _, m in states(self._known_history(entry, known_by))] + [memory] * live
             said += [restating(m.record, line.ns, m.supplied) for m in then]
         return any(repeats(line, other, dated=draft.dated) for other in said)
 
-    def _end_at_once(self, line: Line, entry: _Entry | None, known_by: int) -> MemoryRecord:
+    def _end_at_once(self, line: Line, entry: _Entry | None, known_by: int | None) -> MemoryRecord:
         with validating():
             line.encode()
         if entry and entry.memory.live(self.now):
-            history = self._history(entry) if known_by >= 0 else []
-            if not any(old.body.body == "forgetting" and old.seq <= known_by for old in history):
+            history = self._known_history(entry, known_by)
+            if not any(old.body.body == "forgetting" for old in history):
                 self.forget(line.ns, line.id)
         return apply(None, line).record
 
@@ -231,6 +229,9 @@ class Batch:
         lines = [*self.ledger.lines([] if entry.slot is None else find(entry.slot)), *entry.planned]
         return [line for line in lines if line.creates or not creations_only]
 
+    def _known_history(self, entry: _Entry, known_by: int | None) -> list[Line]:
+        return [] if known_by is None else _known(self._history(entry), known_by)
+
     def _supersede(self, newer: _Entry) -> None:
         """It has a line of its own, which stays if the newer memory is erased."""
         record = newer.memory.record
@@ -253,6 +254,10 @@ class Batch:
                 raise ValueError(
                     f"embedding has dimension {dimension}, and this store's is {self._dimension}"
                 )
+
+
+def _known(lines: list[Line], known_by: int | None) -> list[Line]:
+    return [line for line in lines if known_by is not None and line.seq <= known_by]
 
 
 def _text(line: Line) -> str | None:

@@ -12,11 +12,10 @@ from functools import partial
 from hashlib import blake2b
 
 from scema_memory.catalog.database import diagnose
-from scema_memory.catalog.follower import own_id
 from scema_memory.catalog.queries import Catalog
 from scema_memory.errors import InvalidInputError, NotFoundError, validating
 from scema_memory.heap import uncollected
-from scema_memory.model.fold import apply
+from scema_memory.model.fold import apply, own_id
 from scema_memory.model.lines import Line, Relation
 from scema_memory.model.records import MemoryRecord
 from scema_memory.progress import Progress
@@ -146,7 +145,7 @@ class _Spool:
             else:
                 once = self._importing or number in self._revised
                 record = batch.create(
-                    draft._replace(line=line), known_by=self._known_by if once else -1
+                    draft._replace(line=line), known_by=self._known_by if once else None
                 )
                 records.append(batch.catalog.resolved(record))
             added += len(batch.lines) > before

@@ -18,7 +18,7 @@ from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import Row
 from scema_memory.embedding.cache import cache_key, caches
 from scema_memory.errors import IndexUnavailableError
-from scema_memory.index.identity import has_met_a_server, note_erasure
+from scema_memory.index.server.identity import has_met_a_server, note_erasure
 from scema_memory.log import disk
 from scema_memory.log.file import LogFile, Position, RawLine, parse
 from scema_memory.model.fold import states
@@ -26,8 +26,8 @@ from scema_memory.model.lines import Ending, Line, Relation, Unrelation
 from scema_memory.model.values import DEFAULT_NAMESPACE, KINDS, Kind
 from scema_memory.store.batch import not_found
 from scema_memory.store.core import Core
-from scema_memory.store.health import CorruptLine
 from scema_memory.store.reading import every_row
+from scema_memory.store.verify import CorruptLine
 from scema_memory.text.passages import passages
 
 logger = logging.getLogger("scema_memory")
@@ -182,7 +182,7 @@ def _reach_server(core: Core) -> bool:
     if not has_met_a_server(core.root):
         return True
     if core.settings.qdrant_url:
-        from scema_memory.index.server import Server
+        from scema_memory.index.server.collections import Server
 
         try:
             with closing(Server(core.root, core.settings)) as server:

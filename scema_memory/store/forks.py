@@ -50,7 +50,7 @@ def _resume() -> None:
 
 
 def _start_afresh() -> None:
-    if edge := sys.modules.get("scema_memory.index.edge"):
+    if edge := sys.modules.get("scema_memory.index.embedded.shard"):
         edge.abandon_shards()
     disk.disown_locks()
     for core in _cores:

@@ -45,12 +45,14 @@ from scema_memory.recall.context import Context, estimate_tokens, pack
 from scema_memory.recall.hits import Hit
 from scema_memory.recall.weights import RELEVANCE_FLOOR
 from scema_memory.settings import Embeds
-from scema_memory.store import bulk, drafts, erasure, health, rebuild
+from scema_memory.store import bulk, drafts, erasure, rebuild
 from scema_memory.store.batch import Batch, not_found
 from scema_memory.store.core import Core
 from scema_memory.store.drafts import Details
 from scema_memory.store.reading import Direction, View, live_records
 from scema_memory.store.recalling import RecallFilters, recall, viewing
+from scema_memory.store.stats import Stats, index_state, stats
+from scema_memory.store.verify import Verification, verify
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
@@ -115,10 +117,8 @@ class MemoryStore:
 
     def scoped(self, namespace: str, *, also_read: Iterable[str] = ()) -> "MemoryStore":
         """A handle confined to one namespace, except that it recalls from `also_read` too."""
-        namespace, shared = (
-            checked(Name, namespace, "namespace"),
-            checked(list[Name], also_read, "also_read"),
-        )
+        namespace = checked(Name, namespace, "namespace")
+        shared = checked(list[Name], also_read, "also_read")
         if self._parent and not (namespace == self._namespace and {*shared} <= {*self._also_read}):
             self._require_unscoped("reach another namespace")
         handle = copy.copy(self)
@@ -247,10 +247,8 @@ class MemoryStore:
     ) -> MemoryRecord:
         """Count a trial of a procedure and move its confidence. The same evidence counts once."""
         chosen = self._core.settings.strategy if strategy is None else strategy_of(strategy)
-        success, evidence = (
-            checked(bool, success, "success"),
-            checked(Text | None, evidence, "evidence"),
-        )
+        success = checked(bool, success, "success")
+        evidence = checked(Text | None, evidence, "evidence")
         return self._change(Batch.reinforce, id, success, chosen, evidence)
 
     def update(self, /, id: str, **fields: Any) -> MemoryRecord:
@@ -412,18 +410,18 @@ class MemoryStore:
             keeper.index.optimise(progress)
         keeper.start()
 
-    def stats(self) -> health.Stats:
+    def stats(self) -> Stats:
         """Counts, and the state of the index. It loads no model."""
-        return health.stats(self._core, self._namespace)
+        return stats(self._core, self._namespace)
 
     def lag(self) -> int | None:
         """Lines of the log that the index has not seen; None if its server is out of reach."""
-        return health.index_state(self._core).lag
+        return index_state(self._core).lag
 
-    def verify(self, *, progress: Progress = silent) -> health.Verification:
+    def verify(self, *, progress: Progress = silent) -> Verification:
         """Compare the catalog and the index with the log, point by point."""
         self._require_unscoped("verify the whole store")
-        return health.verify(self._core, progress)
+        return verify(self._core, progress)
 
     def rebuild(
         self,

@@ -6,7 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-DAY = 86_400
+from scema_memory.model.decay import DAY
+
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
@@ -48,13 +49,7 @@ _LATEST = re.compile(rf"\b(?:last|past) {_COUNT} {_UNIT}\b")
 _HINTS = {
     *_MONTH_NUMBER,
     *_WEEKDAYS,
-    "today",
-    "tonight",
-    "yesterday",
-    "this",
-    "last",
-    "past",
-    "ago",
+    *("today", "tonight", "yesterday", "this", "last", "past", "ago"),
 }
 _WORD = re.compile(r"[a-z]+|\d")
 

@@ -19,7 +19,9 @@ from scema_memory import MemoryStore
 def main(folder: Path, url: str | None) -> None:
     same = ordered = asked = 0
     for labelled in load(folder):
-        local = patch("scema_memory.index.connection.connect", lambda _: QdrantClient(":memory:"))
+        local = patch(
+            "scema_memory.index.server.connection.connect", lambda _: QdrantClient(":memory:")
+        )
         with (
             nullcontext() if url else local,
             warnings.catch_warnings(action="ignore"),

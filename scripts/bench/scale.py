@@ -20,7 +20,7 @@ from synthetic import NOW, SPAN, Corpus
 from timing import bulk, each, heap, typical
 
 from scema_memory import MemoryStore
-from scema_memory.index import edge
+from scema_memory.index.embedded import requests
 
 FILTERS = {
     "recall": {},
@@ -35,8 +35,8 @@ Row = Callable[..., None]
 
 
 def exact_search() -> AbstractContextManager[object]:
-    prepared, exact = edge._prepared, qdrant_edge.SearchParams(exact=True)
-    return patch.object(edge, "_prepared", lambda *given: (*prepared(*given)[:2], exact))
+    prepared, exact = requests.prepared, qdrant_edge.SearchParams(exact=True)
+    return patch.object(requests, "prepared", lambda *given: (*prepared(*given)[:2], exact))
 
 
 def recalls(row: Row, handles: list[MemoryStore], small: MemoryStore, questions: list[str]) -> None:

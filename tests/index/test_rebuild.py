@@ -10,7 +10,7 @@ import pytest
 
 from scema_memory import UpgradeNeededError, children
 from scema_memory.catalog import refold
-from scema_memory.index import edge
+from scema_memory.index.embedded.shard import EXACT_BELOW
 from tests.support import PROJECT, Words, files_holding, ids, logs, python
 
 
@@ -121,7 +121,7 @@ def test_the_replay_script_is_the_same_rebuild(crate):
 
 
 def test_a_large_store_is_carried_whole_and_optimised_beside_the_live_index(opened, root):
-    size = edge.EXACT_BELOW + 1
+    size = EXACT_BELOW + 1
     vectors = np.random.default_rng(0).standard_normal((size, 16))
     store = opened(dimension=16)
     store.remember_many(row | {"embedding": v} for row, v in zip(rows(size), vectors, strict=True))

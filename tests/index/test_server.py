@@ -7,7 +7,7 @@ import traceback
 import pytest
 
 from scema_memory import IndexUnavailableError
-from scema_memory.index import server
+from scema_memory.index.server import collections
 from tests.support import DAY, START, Words, ids
 
 UPSERT, QUERY = "PUT .*/points", "POST .*/query"
@@ -151,5 +151,5 @@ def test_requests_stay_under_the_limit(remote, qdrant, monkeypatch):
     qdrant.limit = 100_000
     with pytest.raises(IndexUnavailableError, match="larger than allowed"):
         store.recall("x")
-    monkeypatch.setattr(server, "_REQUEST_BYTES", qdrant.limit)
+    monkeypatch.setattr(collections, "_REQUEST_BYTES", qdrant.limit)
     assert len(store.recall(vectors[0], k=50)) == 20

@@ -12,7 +12,7 @@ from scema_memory.model.records import Edge, MemoryRecord
 from scema_memory.model.values import iso
 from scema_memory.recall.context import Context
 from scema_memory.recall.hits import Hit
-from scema_memory.store.health import Verification
+from scema_memory.store.verify import Verification
 from scema_memory.text.escapes import inert
 
 _PREVIEW = 400

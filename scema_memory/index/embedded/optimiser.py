@@ -15,7 +15,7 @@ from scema_memory import children
 from scema_memory.catalog.ledger import Ledger
 from scema_memory.embedding.embedder import Embedder, Encoding
 from scema_memory.errors import ModelUnavailableError
-from scema_memory.index.edge import EdgeEngine
+from scema_memory.index.embedded.shard import EdgeEngine
 from scema_memory.index.projector import Projector
 from scema_memory.log import disk
 from scema_memory.log.root import Root

@@ -1,9 +1,9 @@
-"""`stats` and `verify`: how a store is doing, and whether its projections agree with its log."""
+"""Whether a store's projections agree with a fresh replay of its log."""
 
 import math
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from typing import Any
@@ -14,9 +14,8 @@ from scema_memory.catalog import schema
 from scema_memory.catalog.ledger import Ledger
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.refold import refolding
-from scema_memory.errors import IndexUnavailableError
 from scema_memory.index.engine import Collection
-from scema_memory.index.live import Index, engine_for, known_space, lines_between
+from scema_memory.index.live import Index
 from scema_memory.index.points import PASSAGE_BITS, Point
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress
@@ -33,30 +32,6 @@ class CorruptLine:
 
 
 @dataclass(frozen=True)
-class IndexState:
-    """What is None cannot be known without loading the model, or reaching the server."""
-
-    model: str | None
-    dimension: int | None
-    engine: str
-    collections: dict[Kind, str]
-    lag: int | None
-    """Lines of the log that the index has not seen yet."""
-    unembedded: int
-    """Memories whose text the model refused."""
-
-
-@dataclass(frozen=True)
-class Stats(IndexState):
-    """The counts are of live memories in the handle's namespace."""
-
-    namespace: str
-    counts: dict[Kind, int]
-    total: int
-    corrupt_lines: int
-
-
-@dataclass(frozen=True)
 class Verification:
     """`ok` says that the projections agree with the log. Corrupt lines are skipped by both."""
 
@@ -69,38 +44,6 @@ class Verification:
 def corrupt_lines(ledger: Ledger) -> list[CorruptLine]:
     places = ((schema.line_place(s.line), reason) for s, reason in ledger.read(Catalog.corrupt))
     return [CorruptLine(str(ledger.logs[k].path), number, reason) for (k, number), reason in places]
-
-
-def index_state(core: Core) -> IndexState:
-    core.refresh()
-    heads, keeper = core.ledger.read(Catalog.heads), core.keeper
-    engine = "server" if core.settings.qdrant_url else "embedded"
-    space = known_space(core.root, core.embedder)
-    if space is None or not core.exists():
-        lag: int | None = sum(schema.line_place(head.last)[1] for head in heads.values())
-        return IndexState(core.embedder.name, space and space[1], engine, {}, lag, 0)
-    own = keeper.index.engine if keeper else engine_for(core.ledger, core.settings, *space)
-    names, lag, refused = {kind: own.name(kind) for kind in KINDS}, None, 0
-    with suppress(IndexUnavailableError):
-        known = dict(keeper.index.marks) if keeper and own.embedded else {}
-        marks = {kind: known.get(kind) or own.peek(kind) for kind in KINDS}
-        lag = sum(lines_between(mark, heads[kind].last) for kind, mark in marks.items())
-        refused = sum(len(mark.skipped) for mark in marks.values())
-    if not keeper:
-        own.close()
-    return IndexState(core.embedder.name, space[1], engine, names, lag, refused)
-
-
-def stats(core: Core, namespace: str) -> Stats:
-    now = core.now()
-    counts = core.ledger.read(lambda catalog: catalog.live_counts(namespace, now))
-    return Stats(
-        **vars(index_state(core)),
-        namespace=namespace,
-        counts=counts,
-        total=sum(counts.values()),
-        corrupt_lines=core.ledger.read(Catalog.corrupt_count),
-    )
 
 
 def verify(core: Core, progress: Progress) -> Verification:

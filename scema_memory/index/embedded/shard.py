@@ -9,7 +9,6 @@ import shutil
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +17,10 @@ import qdrant_edge as edge
 from scema_memory.embedding.embedder import Vector
 from scema_memory.errors import DamageError, ScemaError
 from scema_memory.heap import give_back, keep_forever
+from scema_memory.index.embedded import requests
+from scema_memory.index.embedded.replicas import Home, State, seal
 from scema_memory.index.engine import (
     CROWD,
-    DENSE,
-    RANGE_FIELDS,
-    SPARSE,
     Mark,
     Narrowing,
     Scored,
@@ -30,7 +28,6 @@ from scema_memory.index.engine import (
     stored_point,
 )
 from scema_memory.index.points import Point, Sparse
-from scema_memory.index.replicas import Home, State, seal
 from scema_memory.log import disk
 from scema_memory.model.values import Kind
 
@@ -41,15 +38,6 @@ MOST_UNOPTIMISED = 5_000
 # Edge writes through memory maps, where a full disk is a crash and not an error.
 _HEADROOM = 32 << 20
 
-# Mapped files, not the heap: an optimised shard then opens three times faster.
-_MAPPED = edge.Memory.Cached
-_PLAIN_INDEX: dict[str, Any] = {"enable_hnsw": False, "memory": _MAPPED}
-_INDEXES: dict[str, Any] = {
-    "namespace": edge.KeywordIndexParams(is_tenant=True, memory=_MAPPED),
-    "keys": edge.IntegerIndexParams(range=False, **_PLAIN_INDEX),
-    "confidence": edge.FloatIndexParams(**_PLAIN_INDEX),
-} | dict.fromkeys(RANGE_FIELDS, edge.IntegerIndexParams(lookup=False, **_PLAIN_INDEX))
-_EXACT = edge.SearchParams(exact=True)
 _open: "weakref.WeakSet[EdgeCollection]" = weakref.WeakSet()
 
 
@@ -99,7 +87,7 @@ class EdgeCollection:
                 disk.remove(claim.folder)  # the base has a seal of its own, and may be sound
                 raise DamageError(f"the files in {claim.folder} have changed")
             self._save(seal=None)
-            config = _config(dimension, large)
+            config = requests.config(dimension, large)
             if self._state.mark.line:
                 self._shard = edge.EdgeShard.load(str(path), config if large else None)
             else:
@@ -124,22 +112,22 @@ class EdgeCollection:
         with self._guarded():
             if stale:
                 self._shard.update(edge.UpdateOperation.delete_points(list(stale)))
-            if points:
-                self._shard.update(edge.UpdateOperation.upsert_points(list(map(_point, points))))
+            if converted := list(map(requests.point, points)):
+                self._shard.update(edge.UpdateOperation.upsert_points(converted))
         unoptimised = self._state.unoptimised + len(points)
         self._state = self._state.model_copy(update={"mark": mark, "unoptimised": unoptimised})
         self._dirty = True
 
     def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored:
-        fields, conditions, params = _prepared(narrowing, hnsw_ef(self._optimised))
-        request = edge.SearchRequest(_nearest(query), limit, None, conditions, params)
+        fields, conditions, params = requests.prepared(narrowing, hnsw_ef(self._optimised))
+        request = edge.SearchRequest(requests.nearest(query), limit, None, conditions, params)
         with self._guarded():
             self._index(fields)
             return [(point.score, point.id) for point in self._shard.search(request)]
 
     def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
-        fields, conditions, params = _prepared(narrowing, hnsw_ef(self._optimised))
-        crowd = edge.Prefetch(CROWD, _nearest(query), None, params, conditions, floor)
+        fields, conditions, params = requests.prepared(narrowing, hnsw_ef(self._optimised))
+        crowd = edge.Prefetch(CROWD, requests.nearest(query), None, params, conditions, floor)
         order = edge.OrderBy("last_used_at", edge.Direction.Desc)
         with self._guarded():
             self._index({"last_used_at", *fields})
@@ -168,7 +156,7 @@ class EdgeCollection:
     def optimise(self) -> None:
         """Builds HNSW and publishes this draft. It holds the GIL: for a child process only."""
         with self._guarded():
-            self._index(set(_INDEXES))
+            self._index(set(requests.INDEXES))
             self._shard.optimize()
         self._state = self._state.model_copy(update={"unoptimised": 0})
         self._seal()
@@ -204,7 +192,8 @@ class EdgeCollection:
     def _index(self, fields: set[str]) -> None:
         """Until it is optimised, a shard has only the payload indexes that filters have needed."""
         for field in fields - self._indexed:
-            self._shard.update(edge.UpdateOperation.create_field_index(field, _INDEXES[field]))
+            schema = requests.INDEXES[field]
+            self._shard.update(edge.UpdateOperation.create_field_index(field, schema))
             self._indexed.add(field)
             disk.make_private(self._claim.folder)
 
@@ -263,47 +252,3 @@ def abandon_shards() -> None:
     for collection in _open:
         keep_forever(collection._shard)
         collection._shard = None
-
-
-def _config(dimension: int, large: bool) -> edge.EdgeConfig:
-    # A byte a dimension scans three times faster. Ranking takes exact cosines from the cache.
-    datatype = edge.VectorStorageDatatype.Turbo8 if dimension >= 128 else None
-    return edge.EdgeConfig(
-        vectors={DENSE: edge.EdgeVectorParams(dimension, edge.Distance.Dot, datatype=datatype)},
-        sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(memory=_MAPPED)},
-        optimizers=edge.EdgeOptimizersConfig(
-            default_segment_number=3, indexing_threshold=100, max_segment_size=1 << 26
-        ),
-        # Reading payloads ahead costs 35 ms even where there are none.
-        payload_memory=_MAPPED if large else edge.Memory.Cold,
-        max_search_threads=1,
-        wal_enabled=False,
-    )
-
-
-def _point(point: Point) -> edge.Point:
-    vectors: dict[str, Any] = {SPARSE: edge.SparseVector(*point.sparse)}
-    if point.dense is not None:
-        vectors[DENSE] = point.dense.tolist()
-    return edge.Point(point.id, vectors, point.payload)
-
-
-def _nearest(query: Vector | Sparse) -> edge.Query:
-    if isinstance(query, Sparse):
-        return edge.Query.Nearest(edge.SparseVector(*query), SPARSE)
-    return edge.Query.Nearest(query.tolist(), DENSE)
-
-
-def _search_params(narrowing: Narrowing, ef: int) -> edge.SearchParams:
-    """A filter cuts the HNSW graph into islands, and a scan of what passes costs about as much as
-    ACORN's steps across them. Namespaces have graphs of their own, and expired points are few."""
-    if narrowing.any_of or narrowing.none_of or narrowing.ranges:
-        return _EXACT
-    acorn = None if narrowing.expired_by is None else edge.AcornSearchParams(enable=True)
-    return edge.SearchParams(hnsw_ef=ef, acorn=acorn)
-
-
-@lru_cache(maxsize=8)
-def _prepared(narrowing: Narrowing, ef: int) -> tuple[set[str], Any, edge.SearchParams]:
-    conditions = narrowing.as_filter(edge, edge.RangeFloat)
-    return narrowing.fields(), conditions, _search_params(narrowing, ef)

@@ -14,7 +14,6 @@ from qdrant_client import models
 
 from scema_memory.embedding.embedder import Vector
 from scema_memory.errors import IndexUnavailableError
-from scema_memory.index.connection import Connection, Missing
 from scema_memory.index.engine import (
     CROWD,
     DENSE,
@@ -26,8 +25,9 @@ from scema_memory.index.engine import (
     hnsw_ef,
     stored_point,
 )
-from scema_memory.index.identity import identity
 from scema_memory.index.points import Point, Sparse
+from scema_memory.index.server.connection import Connection, Missing
+from scema_memory.index.server.identity import identity
 from scema_memory.log import disk
 from scema_memory.log.root import Root
 from scema_memory.model.values import Kind
@@ -251,9 +251,8 @@ def _requests(points: Sequence[Point]) -> Iterator[list[models.PointStruct]]:
         if point.dense is not None:
             vectors[DENSE] = point.dense.tolist()
         numbers = len(vectors.get(DENSE, ())) + 2 * len(point.sparse.terms)
-        cost = (
-            500 + len(point.payload["traits"]) + 25 * (numbers + len(point.payload["keys"]))
-        )  # as JSON, at the most
+        numbers += len(point.payload["keys"])
+        cost = 500 + len(point.payload["traits"]) + 25 * numbers  # as JSON, at the most
         if batch and size + cost > _REQUEST_BYTES:
             yield batch
             batch, size = [], 0

@@ -1,0 +1,1 @@
+"""Qdrant Edge, inside this process."""

@@ -1,0 +1,70 @@
+"""Our settings, points and queries in Edge's types."""
+
+from functools import lru_cache
+from typing import Any
+
+import qdrant_edge as edge
+
+from scema_memory.embedding.embedder import Vector
+from scema_memory.index.engine import (
+    DENSE,
+    RANGE_FIELDS,
+    SPARSE,
+    Narrowing,
+)
+from scema_memory.index.points import Point, Sparse
+
+# Mapped files, not the heap: an optimised shard then opens three times faster.
+_MAPPED = edge.Memory.Cached
+_PLAIN_INDEX: dict[str, Any] = {"enable_hnsw": False, "memory": _MAPPED}
+INDEXES: dict[str, Any] = {
+    "namespace": edge.KeywordIndexParams(is_tenant=True, memory=_MAPPED),
+    "keys": edge.IntegerIndexParams(range=False, **_PLAIN_INDEX),
+    "confidence": edge.FloatIndexParams(**_PLAIN_INDEX),
+} | dict.fromkeys(RANGE_FIELDS, edge.IntegerIndexParams(lookup=False, **_PLAIN_INDEX))
+_EXACT = edge.SearchParams(exact=True)
+
+
+def config(dimension: int, large: bool) -> edge.EdgeConfig:
+    # A byte a dimension scans three times faster. Ranking takes exact cosines from the cache.
+    datatype = edge.VectorStorageDatatype.Turbo8 if dimension >= 128 else None
+    return edge.EdgeConfig(
+        vectors={DENSE: edge.EdgeVectorParams(dimension, edge.Distance.Dot, datatype=datatype)},
+        sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(memory=_MAPPED)},
+        optimizers=edge.EdgeOptimizersConfig(
+            default_segment_number=3, indexing_threshold=100, max_segment_size=1 << 26
+        ),
+        # Reading payloads ahead costs 35 ms even where there are none.
+        payload_memory=_MAPPED if large else edge.Memory.Cold,
+        max_search_threads=1,
+        wal_enabled=False,
+    )
+
+
+def point(ours: Point) -> edge.Point:
+    vectors: dict[str, Any] = {SPARSE: edge.SparseVector(*ours.sparse)}
+    if ours.dense is not None:
+        vectors[DENSE] = ours.dense.tolist()
+    return edge.Point(ours.id, vectors, ours.payload)
+
+
+def nearest(query: Vector | Sparse) -> edge.Query:
+    if isinstance(query, Sparse):
+        return edge.Query.Nearest(edge.SparseVector(*query), SPARSE)
+    return edge.Query.Nearest(query.tolist(), DENSE)
+
+
+def _search_params(narrowing: Narrowing, ef: int) -> edge.SearchParams:
+    """A filter cuts the HNSW graph into islands, and a scan of what passes costs about as much as
+    ACORN's steps across them. Namespaces have graphs of their own, and expired points are few."""
+    if narrowing.any_of or narrowing.none_of or narrowing.ranges:
+        return _EXACT
+    acorn = None if narrowing.expired_by is None else edge.AcornSearchParams(enable=True)
+    return edge.SearchParams(hnsw_ef=ef, acorn=acorn)
+
+
+@lru_cache(maxsize=8)
+def prepared(narrowing: Narrowing, ef: int) -> tuple[set[str], Any, edge.SearchParams]:
+    """The fields that need an index, the filter, and how to search."""
+    conditions = narrowing.as_filter(edge, edge.RangeFloat)
+    return narrowing.fields(), conditions, _search_params(narrowing, ef)
