@@ -22,6 +22,7 @@ from scema_memory.model.values import digest
 from scema_memory.settings import DEFAULT_MODEL
 from scema_memory.text.english import muted
 from scema_memory.text.memo import memoised
+from scema_memory.text.terms import ENDINGS
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -77,6 +78,9 @@ def _encode(session: Any, text: str) -> Encoding:
 @memoised
 def _pieces(word: str) -> tuple[list[int], list[int], int]:
     """Its token ids, the places of those that are kept, and how many more are unknown."""
+    if len(word) > 1 and word[-1] in ENDINGS and word[-2].isalpha():  # known without it, perhaps
+        ids, known, unknown = _pieces(word[:-1])
+        return ids + _pieces(word[-1])[0], known, unknown
     tokens, letters = _tokenizer().encode(word, add_special_tokens=False), muted(word)
     ids = tokens.ids
     telling = [n for n, (start, _) in enumerate(tokens.offsets) if letters[start].isalnum()]

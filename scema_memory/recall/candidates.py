@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from scema_memory.index.engine import Narrowing, Range, Scored, Searchable
-from scema_memory.index.points import PASSAGE_BITS
+from scema_memory.index.points import PASSAGE_BITS, point_id
 from scema_memory.model.decay import DAY
 from scema_memory.recall.cards import Card
 from scema_memory.recall.query import Query
@@ -27,13 +27,12 @@ class Candidates:
         self.cards: dict[int, Card] = {}
         self.frontier: list[int] = []
         """The last point kept of each list that was cut off: a deeper search finds more like it."""
+        self.wanted: set[int] = set()
+        self.seeds: list[int] = []
         self._draw = draw
 
-    def add(self, ids: Iterable[int]) -> None:
-        self.cards |= self._draw(set(ids).difference(self.cards))
-
     def take(self, scored: Scored, limit: int) -> list[int]:
-        """Add a list and the turns around its best. Returns the ids that were kept of it."""
+        """Returns the ids that were kept of the list."""
         scored.sort(reverse=True)
         ids = [id for _, id in scored]
         if len(ids) == limit:
@@ -41,11 +40,23 @@ class Candidates:
             # they are all there is.
             ids = ids[: [score for score, _ in scored].index(scored[-1][0])] or ids
             self.frontier.append(ids[-1])
-        self.add(ids)
-        cards = self.cards
-        turns = [id >> PASSAGE_BITS for id in ids[:_SEEDS] if id in cards and cards[id].session]
-        self.add([turn + offset << PASSAGE_BITS for turn in turns for offset in _AROUND])
+        self.wanted.update(ids)
+        self.seeds += ids[:_SEEDS]
         return ids
+
+    def drawn(self) -> dict[int, Card]:
+        """The cards of all that is wanted so far."""
+        if new := self.wanted.difference(self.cards):
+            self.cards |= self._draw(new)
+        self.wanted.clear()
+        return self.cards
+
+    def complete(self) -> None:
+        """With the turns around the seeds."""
+        cards = self.drawn()
+        turns = {id >> PASSAGE_BITS for id in self.seeds if id in cards and cards[id].session}
+        self.wanted = {turn + offset << PASSAGE_BITS for turn in turns for offset in _AROUND}
+        self.drawn()
 
 
 def gather(
@@ -67,10 +78,20 @@ def gather(
         if len(nearest) < depth:
             continue
         if _crowded(nearest, draw, len(query.vector)):
-            found.add(collection.freshest(query.vector, narrowing, nearest[0][0] - _FLAT, depth))
-        for focus in _focused(query, narrowing, map(found.cards.get, ids), depth // 4, weights):
+            floor = nearest[0][0] - _FLAT
+            found.wanted.update(collection.freshest(query.vector, narrowing, floor, depth))
+        for focus in _focused(query, narrowing, map(found.drawn().get, ids), depth // 4, weights):
             found.take(collection.search(query.vector, focus, depth // 2), depth // 2)
+    found.complete()
     return found
+
+
+def draw_all(slots: list[int], draw: Draw) -> None:
+    """Draw whatever a search among these memories will want."""
+    everything = Candidates(draw)
+    everything.seeds = list(map(point_id, slots))
+    everything.wanted.update(everything.seeds)
+    everything.complete()
 
 
 def _crowded(nearest: Scored, draw: Draw, dimension: int) -> bool:

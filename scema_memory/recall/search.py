@@ -11,7 +11,7 @@ from scema_memory.index.live import Index
 from scema_memory.index.points import PASSAGE_BITS
 from scema_memory.model.filters import Filters
 from scema_memory.model.values import Kind
-from scema_memory.recall.candidates import DEPTH, Candidates, gather
+from scema_memory.recall.candidates import DEPTH, Candidates, draw_all, gather
 from scema_memory.recall.cards import Card, Deck, cards_of
 from scema_memory.recall.hits import Hit, hit
 from scema_memory.recall.narrowing import narrow
@@ -20,11 +20,14 @@ from scema_memory.recall.query import Query, understand
 from scema_memory.recall.rank import Ranking, rank
 from scema_memory.recall.weights import WEIGHTS
 
+_GOING_ON, _SMALL = 3, 2000  # searches; points
+
 
 class Searcher:
     def __init__(self, index: Index) -> None:
         self.index, self.weights = index, WEIGHTS
         self._deck = Deck(index)
+        self._searches = 0
 
     def search(
         self,
@@ -62,7 +65,7 @@ class Searcher:
         count: int,
     ) -> list[Hit]:
         index, ledger = self.index, self.index.ledger
-        self._deck.refresh()
+        self._refresh(collections)
         era, slowest = ledger.era, min((decay[kind] for kind in collections), default=0)
         shared = not index.engine.embedded
         narrowing = ledger.reread(lambda c: narrow(c, namespace, filters, slowest, shared=shared))
@@ -98,6 +101,16 @@ class Searcher:
             if len(hits) == count or not more:
                 return hits
             depth *= 4
+
+    def _refresh(self, collections: dict[Kind, Collection]) -> None:
+        """A process that goes on searching a small store draws all of its cards at one go."""
+        ledger = self.index.ledger
+        self._deck.refresh()
+        self._searches += 1
+        if self._searches == _GOING_ON and sum(h.points for h in ledger.heads.values()) <= _SMALL:
+            for kind in collections:
+                slots = ledger.reread(lambda c: c.slots_changed_since(kind, 0, _SMALL))  # noqa: B023
+                draw_all(slots, partial(self._deck.draw, collections))
 
 
 def _promising(candidates: Candidates, ranking: Ranking, filters: Filters) -> bool:

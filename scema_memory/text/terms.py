@@ -26,6 +26,8 @@ _FOREIGN = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
 _CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)$", regex.IGNORECASE)
 
+ENDINGS = "?!.,"
+
 _stemmer = Stemmer.Stemmer("english", 0)
 
 
@@ -53,7 +55,7 @@ def _ordinary(word: str) -> bool:
 @memoised
 def word_terms(word: str) -> tuple[int, ...]:
     """The terms of one run of text between spaces."""
-    if _ordinary(bare := word.rstrip("?!.,")):
+    if _ordinary(bare := word.rstrip(ENDINGS)):
         return (_stem(bare),)
     found: list[int] = []
     for piece in _PIECE.finditer(plain(word)):
@@ -85,6 +87,8 @@ def distinct_terms(*texts: str) -> set[int]:
 @memoised
 def literal_terms(word: str) -> tuple[int, ...]:
     """The terms that a model blurs or has never seen: whole identifiers and other scripts."""
+    if _ordinary(word.rstrip(ENDINGS)):
+        return ()
     found: list[int] = []
     for piece in _PIECE.finditer(plain(word)):
         if piece[1] or _FOREIGN.search(piece[0]):

@@ -4,8 +4,11 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from scema_memory import ModelUnavailableError
+from scema_memory.embedding import minilm
 from scema_memory.embedding.minilm import MiniLM
 from tests.support import Words, cli_json, ids, python
 
@@ -27,6 +30,15 @@ def test_a_vector_does_not_depend_on_its_batch_or_on_threads():
     together = MiniLM().embed(texts)
     for text, encoding in zip(texts, together, strict=True):
         assert np.array_equal(MiniLM().embed_query(text).vector, encoding.vector)
+
+
+@given(
+    st.lists(st.text() | st.sampled_from(["Hello?", "it's", "é.", "v1.2,", "猫!"])).map(" ".join)
+)
+def test_tokenising_word_by_word_gives_the_models_own_tokens(text):
+    text = " ".join(text.split())
+    by_word = [id for word in text.split() for id in minilm._pieces(word)[0]]
+    assert by_word == minilm._tokenizer().encode(text, add_special_tokens=False).ids
 
 
 def test_only_a_searching_recall_loads_the_model_and_it_needs_no_network_or_torch(root):
