@@ -18,11 +18,13 @@ RANGE_FIELDS = ("at", "changed_at", "last_used_at", "expires_at")
 """Integer fields with a payload index. `namespace`, `keys` and `confidence` have one too."""
 CROWD = 4096
 """How many near-equal points `freshest` looks through."""
+EF_CONSTRUCT = 200
+"""Twice Qdrant's default. The graph takes twice as long to build, and misses a third as much."""
 
 
 def hnsw_ef(points: int) -> int:
     """The breadth of search that keeps about 97% of the exact top 10."""
-    return round(256 * math.sqrt(min(max(1, points / 100_000), 25)))
+    return round(200 * math.sqrt(min(max(1, points / 100_000), 25)))
 
 
 class Mark(NamedTuple):

@@ -98,6 +98,7 @@ class Index:
             progress(f"optimising {kind}", 1, 1)
         self._adopt()
         self.searching(KINDS, id)
+        self._warm()
 
     def behind(self) -> int:
         """Lines that this process has read and not projected."""
@@ -110,6 +111,7 @@ class Index:
         for kind in self._due()[:1]:
             if self.optimiser:
                 self.optimiser.start(kind)
+        self._warm()
         with self.lock:
             for collection in self._embedded().values():
                 collection.report()
@@ -140,6 +142,10 @@ class Index:
 
     def _embedded(self) -> dict[Kind, EdgeCollection]:
         return {k: c for k, c in list(self._open.items()) if isinstance(c, EdgeCollection)}
+
+    def _warm(self) -> None:
+        for collection in self._embedded().values():
+            collection.warm()
 
     def _due(self) -> list[Kind]:
         with self.lock:

@@ -48,6 +48,13 @@ def make_private(folder: Path) -> None:
         path.chmod(0o700 if path.is_dir() else 0o600)
 
 
+def read_ahead(folder: Path) -> None:
+    with suppress(FileNotFoundError), open(os.devnull, "wb") as nowhere:
+        for path in filter(Path.is_file, folder.rglob("*")):
+            with open(path, "rb") as file:
+                shutil.copyfileobj(file, nowhere)
+
+
 def remove(folder: Path) -> None:
     """Remove a folder, also while another process is at work in it."""
     for _ in range(10):

@@ -74,7 +74,7 @@ class _CacheOnly(Embedder):
 
 def _optimise(kind: Kind, root: Root, engine: EdgeEngine, embedder: Embedder) -> None:
     with disk.FolderLock(engine.folder):
-        draft = engine.draft(kind, optimising=True)
+        draft = engine.draft(kind, from_base=True)
         try:
             with suppress(ModelUnavailableError):  # the rest is left to the replicas
                 Projector(Ledger(root), embedder).catch_up(kind, draft)

@@ -6,16 +6,11 @@ from typing import Any
 import qdrant_edge as edge
 
 from scema_memory.embedding.embedder import Vector
-from scema_memory.index.engine import (
-    DENSE,
-    RANGE_FIELDS,
-    SPARSE,
-    Narrowing,
-)
+from scema_memory.index.engine import DENSE, EF_CONSTRUCT, RANGE_FIELDS, SPARSE, Narrowing
 from scema_memory.index.points import Point, Sparse
 
-# Mapped files, not the heap: an optimised shard then opens three times faster.
-_MAPPED = edge.Memory.Cached
+# Mapped files that Edge does not read while opening, when it holds the GIL.
+_MAPPED = edge.Memory.Cold
 _PLAIN_INDEX: dict[str, Any] = {"enable_hnsw": False, "memory": _MAPPED}
 INDEXES: dict[str, Any] = {
     "namespace": edge.KeywordIndexParams(is_tenant=True, memory=_MAPPED),
@@ -25,17 +20,18 @@ INDEXES: dict[str, Any] = {
 _EXACT = edge.SearchParams(exact=True)
 
 
-def config(dimension: int, large: bool) -> edge.EdgeConfig:
+def config(dimension: int) -> edge.EdgeConfig:
     # A byte a dimension scans three times faster. Ranking takes exact cosines from the cache.
     datatype = edge.VectorStorageDatatype.Turbo8 if dimension >= 128 else None
+    dense = edge.EdgeVectorParams(dimension, edge.Distance.Dot, datatype=datatype, memory=_MAPPED)
     return edge.EdgeConfig(
-        vectors={DENSE: edge.EdgeVectorParams(dimension, edge.Distance.Dot, datatype=datatype)},
+        vectors={DENSE: dense},
         sparse_vectors={SPARSE: edge.EdgeSparseVectorParams(memory=_MAPPED)},
         optimizers=edge.EdgeOptimizersConfig(
             default_segment_number=3, indexing_threshold=100, max_segment_size=1 << 26
         ),
-        # Reading payloads ahead costs 35 ms even where there are none.
-        payload_memory=_MAPPED if large else edge.Memory.Cold,
+        hnsw_config=edge.HnswIndexConfig(16, EF_CONSTRUCT, 10_000, memory=_MAPPED),
+        payload_memory=_MAPPED,
         max_search_threads=1,
         wal_enabled=False,
     )

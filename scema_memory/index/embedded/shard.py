@@ -56,9 +56,9 @@ class EdgeEngine:
     def open(self, kind: Kind) -> "EdgeCollection":
         return EdgeCollection(self.home(kind), self.home(kind).claim(), self.dimension)
 
-    def draft(self, kind: Kind, *, optimising: bool = False) -> "EdgeCollection":
+    def draft(self, kind: Kind, *, from_base: bool = False) -> "EdgeCollection":
         home = self.home(kind)
-        return EdgeCollection(home, home.draft(from_base=optimising), self.dimension, optimising)
+        return EdgeCollection(home, home.draft(from_base=from_base), self.dimension)
 
     def peek(self, kind: Kind) -> Mark:
         return self.home(kind).furthest()
@@ -73,12 +73,10 @@ class EdgeEngine:
 
 
 class EdgeCollection:
-    def __init__(
-        self, home: Home, claim: disk.FolderLock, dimension: int, large: bool = False
-    ) -> None:
+    def __init__(self, home: Home, claim: disk.FolderLock, dimension: int) -> None:
         self.home, self._claim = home, claim
         self._shard: Any = None
-        self._dirty = False
+        self._dirty = self._warm = False
         with self._guarded():
             self._state = State.read(claim.folder)
             self._check_room(0)
@@ -87,12 +85,12 @@ class EdgeCollection:
                 disk.remove(claim.folder)  # the base has a seal of its own, and may be sound
                 raise DamageError(f"the files in {claim.folder} have changed")
             self._save(seal=None)
-            config = requests.config(dimension, large)
             if self._state.mark.line:
-                self._shard = edge.EdgeShard.load(str(path), config if large else None)
+                self._shard = edge.EdgeShard.load(str(path))
             else:
                 disk.remove(path)
-                self._shard = edge.EdgeShard.create(str(disk.make_folder(path)), config)
+                disk.make_folder(path)
+                self._shard = edge.EdgeShard.create(str(path), requests.config(dimension))
             info = self._shard.info()
             self._indexed = set(info.payload_schema)
             self._optimised: int = max(0, info.points_count - self._state.unoptimised)
@@ -165,6 +163,12 @@ class EdgeCollection:
     def publish(self) -> None:
         self._seal()
         self.home.publish(self._claim, replacing=None, everything=True)
+
+    def warm(self) -> None:
+        """Read a large shard into the page cache, which its searches would do a page at a time."""
+        if self._optimised and not self._warm:
+            self._warm = True
+            disk.read_ahead(self._claim.folder)
 
     def report(self) -> None:
         """Let other processes see the mark."""

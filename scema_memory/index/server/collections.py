@@ -17,6 +17,7 @@ from scema_memory.errors import IndexUnavailableError
 from scema_memory.index.engine import (
     CROWD,
     DENSE,
+    EF_CONSTRUCT,
     RANGE_FIELDS,
     SPARSE,
     Mark,
@@ -136,6 +137,7 @@ class ServerEngine(Server):
                     name,
                     vectors_config={DENSE: dense},
                     sparse_vectors_config={SPARSE: models.SparseVectorParams()},
+                    hnsw_config=models.HnswConfigDiff(ef_construct=EF_CONSTRUCT),
                     shard_number=settings.qdrant_shards,
                     replication_factor=settings.qdrant_replicas,
                     # A write that all replicas hold can be read from any.
