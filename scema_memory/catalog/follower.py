@@ -214,8 +214,10 @@ class _Fold:
         points = 0
         for before, row in self.touched.values():
             old, new = _searchable(before), _searchable(row.memory)
+            terms = counts[row.memory.record.namespace]
+            if change := (not before or before.forgotten) - row.memory.forgotten:
+                terms[schema.UNFORGOTTEN[self.kind]] += change
             if old != new:
-                terms = counts[row.memory.record.namespace]
                 if old:
                     terms.subtract({schema.EVERY_MEMORY, *distinct_terms(*old)})
                     points -= len(passages(old[0]))

@@ -15,6 +15,7 @@ from scema_memory.model.records import Counterfactual, Edge, MemoryRecord
 from scema_memory.model.values import KINDS, Kind
 
 _LIVE = "NOT forgotten AND (expires_at IS NULL OR expires_at > ?)"
+_EXPIRED = "memories WHERE ns = ?1 AND expires_at <= ?2 AND NOT forgotten"
 _FIRST_REALISATION = """
     SELECT realised FROM realisations AS r
     WHERE r.ns = {} AND r.decision = {} AND r.hypothesis = {} AND r.at <= ? ORDER BY r.line LIMIT 1
@@ -101,8 +102,7 @@ class Catalog(Database):
         """Whether there are memories of other namespaces, and expired ones of this one."""
         [[others, expired]] = self.sql.execute(
             "SELECT EXISTS (SELECT 1 FROM memories WHERE ns < ?1)"
-            " OR EXISTS (SELECT 1 FROM memories WHERE ns > ?1), EXISTS (SELECT 1 FROM memories"
-            " WHERE ns = ?1 AND expires_at AND NOT forgotten AND expires_at <= ?2)",
+            f" OR EXISTS (SELECT 1 FROM memories WHERE ns > ?1), EXISTS (SELECT 1 FROM {_EXPIRED})",
             (namespace, now),
         )
         return others, expired
@@ -138,9 +138,14 @@ class Catalog(Database):
         return self._rows("ns = ? AND lines > 1 AND changed_at > ?", namespace, at)
 
     def live_counts(self, namespace: str, now: float) -> dict[Kind, int]:
-        query = f"SELECT slot >> {schema.KIND_SHIFT}, count(*) FROM memories WHERE ns = ? AND "
-        found = dict(self.sql.execute(f"{query} {_LIVE} GROUP BY 1", (namespace, now)).fetchall())
-        return {kind: found.get(number, 0) for number, kind in enumerate(KINDS)}
+        query = f"SELECT slot >> {schema.KIND_SHIFT}, count(*) FROM {_EXPIRED} GROUP BY 1"
+        with self.transaction():
+            held = self.term_counts(namespace, schema.UNFORGOTTEN.values())
+            expired = dict(self.sql.execute(query, (namespace, now)).fetchall())
+        return {
+            kind: held.get(schema.UNFORGOTTEN[kind], 0) - expired.get(number, 0)
+            for number, kind in enumerate(KINDS)
+        }
 
     def namespaces(self) -> list[str]:
         return self._column("SELECT DISTINCT ns FROM memories ORDER BY ns")

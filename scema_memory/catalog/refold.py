@@ -9,7 +9,7 @@ import secrets
 import sqlite3
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -44,7 +44,8 @@ class Refold:
     def start_child(self) -> None:
         if sum(map(self.size, self._stamps)) > LONG_LOG:
             stamps = json.dumps(self._stamps)
-            self._child = children.spawn(__name__, self._path, self.root.memory, stamps)
+            with suppress(OSError):
+                self._child = children.spawn(__name__, self._path, self.root.memory, stamps)
 
     def read(self, ask: Callable[[Catalog], T]) -> T:
         if not self.intact(self.era):

@@ -36,7 +36,8 @@ CREATE UNIQUE INDEX memories_by_id ON memories (ns, id);
 CREATE INDEX memories_by_change ON memories (change);
 CREATE INDEX memories_by_time ON memories (ns, at, seq);
 CREATE INDEX memories_changed ON memories (ns, changed_at) WHERE lines > 1;
-CREATE INDEX memories_expiring ON memories (ns, expires_at) WHERE expires_at AND NOT forgotten;
+CREATE INDEX memories_expiring ON memories (ns, expires_at)
+    WHERE expires_at NOT NULL AND NOT forgotten;
 CREATE INDEX memories_own_vectors ON memories (ns) WHERE vector NOT NULL AND model IS NULL;
 CREATE TABLE sessions (
     ns TEXT, kind TEXT, session INT, slot INT, PRIMARY KEY (ns, kind, session)) WITHOUT ROWID;
@@ -64,6 +65,8 @@ TABLES = (
 
 EVERY_MEMORY = -1
 """The term that each indexed memory holds, so that its count is the size of the corpus."""
+UNFORGOTTEN = {kind: -2 - number for number, kind in enumerate(KINDS)}
+"""Likewise, the terms that count each kind's memories, expired and superseded ones included."""
 NAME_FIELD = "name"
 """The facet under which sources and subjects are found by their words."""
 

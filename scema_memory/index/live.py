@@ -105,7 +105,7 @@ class Index:
         heads = self.ledger.heads.items()
         return sum(self.marks.get(kind, Mark()).lines_before(head.last) for kind, head in heads)
 
-    def tend(self) -> None:
+    def tend(self, *, report: bool) -> None:
         """Upkeep for an embedded index. No step of it keeps a recall waiting for long."""
         self._adopt()
         for kind in self._due()[:1]:
@@ -113,7 +113,7 @@ class Index:
                 self.optimiser.start(kind)
         self._warm()
         with self.lock:
-            for collection in self._embedded().values():
+            for collection in self._embedded().values() if report else ():
                 collection.report()
 
     def close(self, *, exiting: bool = False) -> None:

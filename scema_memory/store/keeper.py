@@ -3,6 +3,7 @@
 import logging
 import threading
 from contextlib import suppress
+from itertools import count
 
 from scema_memory.catalog.ledger import Ledger
 from scema_memory.catalog.queries import Catalog
@@ -18,7 +19,7 @@ logger = logging.getLogger("scema_memory")
 # In lines. Fewer wait for the thread or the next recall. A writer that has outrun the thread by
 # so many projects them itself, and more than that are someone else's bulk write.
 _OUTRUN = range(16, 128)
-_LOOK_EVERY = 1.0  # seconds
+_LOOK_EVERY, _REPORT_EVERY = 1.0, 10  # seconds; looks
 
 
 class _Closing(Exception):
@@ -67,7 +68,7 @@ class Keeper:
 
     def _watch(self) -> None:
         """For other processes' writes, for a server, and for upkeep."""
-        index, seen = self.index, None
+        index, seen, looks = self.index, None, count(1)
         while not self._closing.wait(_LOOK_EVERY):
             try:
                 stamps = [log.stamp() for log in index.ledger.logs.values()]
@@ -76,7 +77,7 @@ class Keeper:
                     index.engine.peek(KINDS[0])
                     index.searching(KINDS, id, self._go_on)
                     seen = stamps
-                index.tend()
+                index.tend(report=next(looks) % _REPORT_EVERY == 0)
             except _Closing:
                 return
             except Exception:  # the next recall meets it too, and has someone to tell

@@ -324,3 +324,16 @@ def test_a_batch_with_revisions_is_safe_to_retry_and_is_checked_whole(store):
 def test_a_forgotten_branch_counts_and_keeps_its_words_to_itself(store):
     store.forget(store.decline("d", "h", "secret", projected=1, reason="r").id)
     assert [branch.statement for branch in store.branches()] == [""]
+
+
+def test_stats_counts_what_records_lists(store, clock):
+    store.remember("expires", ttl=5)
+    store.remember("expires, and is forgotten first", id="both", ttl=5)
+    store.believe("forgotten, then written again", id="back")
+    store.believe("newer", supersedes=store.believe("superseded").id)
+    store.scoped("other").remember("elsewhere")
+    store.forget("both"), store.forget("back")
+    store.believe("written again", id="back")
+    assert store.stats().total == len(list(store.records())) == 4
+    clock.now += 5
+    assert store.stats().counts == dict.fromkeys(store.decay, 0) | {"semantic": 3}
