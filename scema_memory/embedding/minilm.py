@@ -105,7 +105,7 @@ def _session(threads: int, process: int) -> Any:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-        options.enable_mem_pattern = False  # every text has another shape
+        options.enable_mem_pattern = threads > 1  # queries repeat their lengths, texts seldom
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     keep_forever(session)  # freeing it waits for its threads, which a forked child lacks
