@@ -4,12 +4,12 @@ The position in the log is saved in the same transaction as the rows that it acc
 """
 
 import sqlite3
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from scema_memory.catalog import schema
 from scema_memory.catalog.database import AMONG, many
+from scema_memory.catalog.outlines import Facts, Reading, facts_of, readings_of, searchable
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import Head, Row
 from scema_memory.heap import uncollected
@@ -21,11 +21,13 @@ from scema_memory.model.lines import Line, Relation, Unrelation
 from scema_memory.model.records import Counterfactual, MemoryRecord, Realisation
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
+from scema_memory.text.bm25 import terms_of
 from scema_memory.text.passages import passages
-from scema_memory.text.terms import distinct_terms
 
 # One transaction's worth: large enough to merge most term counts, small enough for the heap.
 _CHUNK_LINES, _CHUNK_BYTES = 4096, 8 << 20
+_COLUMNS = (*Facts._fields, "seq", "outsider", "forgotten", "record")
+_SAVE = f"REPLACE INTO memories ({','.join(_COLUMNS)}) VALUES ({','.join('?' * len(_COLUMNS))})"
 
 
 def follow(catalog: Catalog, log: LogFile, stamp: Stamp, progress: Progress = silent) -> None:
@@ -202,29 +204,33 @@ class _Fold:
         """Returns the change in the number of points."""
         run = self.sql.executemany
         run("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?, ?)", self.lines)
-        rows = (_columns(row) for _, row in self.touched.values())
-        run(f"REPLACE INTO memories VALUES ({','.join('?' * 16)})", rows)
+        run(_SAVE, (_columns(row) for _, row in self.touched.values()))
         run("INSERT OR IGNORE INTO facets VALUES (?, ?, ?, ?)", self.facets)
         sessions = ((ns, self.kind, key, slot) for (ns, key), slot in self.sessions.items())
         run("REPLACE INTO sessions VALUES (?, ?, ?, ?)", sessions)
-        return self._recount()
+        return self._reread()
 
-    def _recount(self) -> int:
+    def _reread(self) -> int:
+        """The passages whose text has changed, and the counts of their terms."""
         counts: dict[str, Counter[int]] = defaultdict(Counter)
-        points = 0
+        added, removed = [], []
         for before, row in self.touched.values():
-            old, new = _searchable(before), _searchable(row.memory)
             terms = counts[row.memory.record.namespace]
             if change := (not before or before.forgotten) - row.memory.forgotten:
                 terms[schema.UNFORGOTTEN[self.kind]] += change
-            if old != new:
-                if old:
-                    terms.subtract({schema.EVERY_MEMORY, *distinct_terms(*old)})
-                    points -= len(passages(old[0]))
-                if new:
-                    terms.update(distinct_terms(*new))
-                    terms[schema.EVERY_MEMORY] += 1
-                    points += len(passages(new[0]))
+            if before and searchable(before) == searchable(row.memory):
+                continue
+            if old := readings_of(before):
+                terms.subtract(_held(old))
+                removed += [(row.slot, reading.number) for reading in old]
+            terms.update(_held(new := readings_of(row.memory)))
+            added += [(row.slot, *reading) for reading in new]
+        self.sql.executemany("DELETE FROM passages WHERE slot = ? AND number = ?", removed)
+        self.sql.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?)", added)
+        self._count(counts)
+        return len(added) - len(removed)
+
+    def _count(self, counts: dict[str, Counter[int]]) -> None:
         changes = [(ns, *item) for ns, terms in counts.items() for item in sorted(terms.items())]
         self.sql.executemany(
             "INSERT INTO terms VALUES (?1, ?2, ?3)"
@@ -235,7 +241,6 @@ class _Fold:
             "DELETE FROM terms WHERE ns = ? AND term = ? AND memories = 0",
             [(ns, term) for ns, term, change in changes if change <= 0],
         )
-        return points
 
 
 def _parsed(raw: RawLine, kind: Kind) -> Line | ValueError:
@@ -246,21 +251,14 @@ def _parsed(raw: RawLine, kind: Kind) -> Line | ValueError:
     return line if line.kind == kind else ValueError(f"a {line.kind} line in the {kind} file")
 
 
-def _searchable(memory: Memory | None) -> tuple[str, str] | None:
-    return (memory.record.text, memory.record.subject) if memory and memory.indexed else None
-
-
 def _columns(row: Row) -> tuple[object, ...]:
-    memory, record = row.memory, row.memory.record
-    vector, model = memory.supplied or (None, None)
-    return (
-        *(row.slot, row.change, row.seq, row.outsider, row.most_passages),
-        *(memory.forgotten, memory.lines, memory.changed_at),
-        *(record.namespace, record.id, record.at, record.expires_at),
-        array("q", keys.filter_keys(record)).tobytes(),
-        model,
-        record.__pydantic_serializer__.to_json(
-            record, exclude_computed_fields=True, exclude_none=True
-        ),
-        vector,
-    )
+    record = row.memory.record
+    dump = record.__pydantic_serializer__.to_json
+    data = dump(record, exclude_computed_fields=True, exclude_none=True)
+    return (*facts_of(row), row.seq, row.outsider, row.memory.forgotten, data)
+
+
+def _held(readings: list[Reading]) -> set[int]:
+    """The terms that a memory counts towards."""
+    held = {schema.EVERY_MEMORY} if readings else set()
+    return held.union(*[terms_of(reading.terms) for reading in readings])

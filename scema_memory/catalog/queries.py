@@ -3,11 +3,15 @@
 import math
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from scema_memory.catalog import schema
 from scema_memory.catalog.database import AMONG, FOR_EACH, Database, many
+from scema_memory.catalog.outlines import Facts, Outline, Reading
 from scema_memory.catalog.schema import ROW, Head, Row, record_of, row_of
 from scema_memory.log.file import Position
 from scema_memory.model.calibration import Branch
@@ -22,6 +26,11 @@ _FIRST_REALISATION = """
 """
 _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 _EMPTY = Head()
+_OUTLINES = f"""
+    SELECT {",".join(Facts._fields + Reading._fields)} FROM memories LEFT JOIN passages USING (slot)
+"""
+# A page of outlines: a kill loses at most this much embedding, and nobody waits long for a lock.
+_PAGE_MEMORIES, _PAGE_PASSAGES = 256, 512
 
 
 def _facet_test(name: str, operand: object) -> str:
@@ -48,6 +57,13 @@ class Catalog(Database):
     def _rows(self, clause: str, *values: object) -> Iterator[Row]:
         return map(row_of, self.sql.execute(f"SELECT {ROW} FROM memories WHERE {clause}", values))
 
+    def _outlines(self, clause: str, *values: object) -> Iterator[Outline]:
+        width = len(Facts._fields)
+        with closing(self.sql.execute(f"{_OUTLINES} WHERE {clause}", values)) as rows:
+            for facts, run in groupby(rows, itemgetter(slice(width))):
+                readings = [Reading._make(row[width:]) for row in run if row[width] is not None]
+                yield Outline(Facts._make(facts), readings)
+
     def _column(self, query: str, *values: object) -> list[Any]:
         return [value for (value,) in self.sql.execute(query, values)]
 
@@ -63,10 +79,17 @@ class Catalog(Database):
         """Of the file up to the end of a good line."""
         return next(iter(self._column("SELECT checksum FROM lines WHERE line = ?", line)), None)
 
-    def changed_since(self, kind: Kind, line: int, limit: int) -> Iterator[Row]:
+    def changed_since(self, kind: Kind, line: int) -> list[Outline]:
+        """The next page of them, in the order of their changes."""
         first, last = schema.line_range(kind)
-        clause = "change > ? AND change <= ? ORDER BY change LIMIT ?"
-        return self._rows(clause, max(first, line), last, limit)
+        clause, size = "change > ? AND change <= ? ORDER BY change", 0
+        page: list[Outline] = []
+        for outline in self._outlines(clause, max(first, line), last):
+            page.append(outline)
+            size += len(outline.readings)
+            if len(page) == _PAGE_MEMORIES or size >= _PAGE_PASSAGES:
+                break
+        return page
 
     def slots_changed_since(self, kind: Kind, line: int, limit: int) -> list[int]:
         first, last = schema.line_range(kind)
@@ -84,8 +107,8 @@ class Catalog(Database):
     def row(self, namespace: str, id: str) -> Row | None:
         return next(self._rows("ns = ? AND id = ?", namespace, id), None)
 
-    def rows_at(self, slots: Iterable[int]) -> list[Row]:
-        return list(self._rows(f"slot {AMONG}", many(slots)))
+    def outlines_at(self, slots: Iterable[int]) -> list[Outline]:
+        return list(self._outlines(f"slot {AMONG}", many(slots)))
 
     def records_at(
         self, namespace: str, slots: list[int], as_of: float | None

@@ -18,7 +18,7 @@ from scema_memory.model.fold import Memory, Supplied
 from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import KINDS, Kind
 
-VERSION = 2
+VERSION = 3
 SCHEMA = """
 CREATE TABLE logs (
     kind TEXT PRIMARY KEY, stamp TEXT, offset INT, number INT, checksum INT,
@@ -30,8 +30,8 @@ CREATE INDEX lines_of_memory ON lines (slot, creates, nth);
 CREATE TABLE corrupt (line INTEGER PRIMARY KEY, start INT, end INT, reason TEXT);
 CREATE TABLE memories (
     slot INTEGER PRIMARY KEY, change INT, seq INT, outsider INT, most_passages INT,
-    forgotten INT, lines INT, changed_at INT, ns TEXT, id TEXT, at INT, expires_at REAL,
-    keys BLOB, model TEXT, record BLOB, vector BLOB);
+    forgotten INT, lines INT, changed_at INT, ns TEXT, id TEXT, at INT, last_used_at INT,
+    expires_at REAL, confidence REAL, keys BLOB, names BLOB, model TEXT, record BLOB, vector BLOB);
 CREATE UNIQUE INDEX memories_by_id ON memories (ns, id);
 CREATE INDEX memories_by_change ON memories (change);
 CREATE INDEX memories_by_time ON memories (ns, at, seq);
@@ -39,6 +39,8 @@ CREATE INDEX memories_changed ON memories (ns, changed_at) WHERE lines > 1;
 CREATE INDEX memories_expiring ON memories (ns, expires_at)
     WHERE expires_at NOT NULL AND NOT forgotten;
 CREATE INDEX memories_own_vectors ON memories (ns) WHERE vector NOT NULL AND model IS NULL;
+CREATE TABLE passages (
+    slot INT, number INT, text TEXT, terms BLOB, addressing INT, PRIMARY KEY (slot, number));
 CREATE TABLE sessions (
     ns TEXT, kind TEXT, session INT, slot INT, PRIMARY KEY (ns, kind, session)) WITHOUT ROWID;
 CREATE TABLE terms (ns TEXT, term INT, memories INT, PRIMARY KEY (ns, term)) WITHOUT ROWID;
@@ -59,8 +61,8 @@ CREATE TABLE realisations (
     PRIMARY KEY (ns, decision, hypothesis, line)) WITHOUT ROWID
 """
 TABLES = (
-    *("lines", "corrupt", "memories", "sessions", "terms", "facets", "edges", "branches"),
-    "realisations",
+    *("lines", "corrupt", "memories", "passages", "sessions", "terms", "facets", "edges"),
+    *("branches", "realisations"),
 )
 
 EVERY_MEMORY = -1

@@ -1,27 +1,24 @@
 """A memory as Qdrant points, one a passage. A point holds numbers only, never the user's text."""
 
+import math
 import struct
-from base64 import b64encode
-from collections import Counter
+from array import array
+from binascii import b2a_base64
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from scema_memory.catalog.schema import Row
+from scema_memory.catalog.outlines import Facts, Outline
 from scema_memory.embedding.cache import cache_key
 from scema_memory.embedding.embedder import Embedder, Vector
 from scema_memory.model import keys
-from scema_memory.model.fold import Memory
-from scema_memory.text.passages import MAX_PASSAGES, passages
-from scema_memory.text.terms import addressing, count_terms
+from scema_memory.text.bm25 import terms_of, weights_of
+from scema_memory.text.passages import MAX_PASSAGES
 
 VERSION = 2
 """Goes up with any change to what a point holds, terms and passages included."""
 PASSAGE_BITS = (MAX_PASSAGES - 1).bit_length()
-
-# BM25's usual k1 and b. The mean length is fixed, so stored vectors hold no corpus statistics.
-_SATURATION, _LENGTH_SHARE, _MEAN_TERMS = 1.2, 0.75, 40
 
 
 class Sparse(NamedTuple):
@@ -53,9 +50,6 @@ TRAITS = struct.Struct("<9q")
 far it addresses its listener, and four name keys. A copy of the sparse vector follows them. All
 travel as one string, because Qdrant's bindings take a microsecond or more for each value."""
 
-TERM = np.dtype([("term", "<u4"), ("weight", "<f4")])
-_pack_term = struct.Struct("<If").pack
-
 
 def point_id(slot: int, passage: int = 0) -> int:
     return slot << PASSAGE_BITS | passage
@@ -66,41 +60,35 @@ def namespace_key(namespace: str) -> str:
     return f"{keys.key('namespace', namespace):x}"
 
 
-def own_vector(memory: Memory, embedder: Embedder) -> bytes | None:
+def _own_vector(facts: Facts, embedder: Embedder) -> bytes | None:
     """A supplied vector counts only under the model that it was supplied for."""
-    supplied = memory.supplied
-    if supplied and supplied.model == embedder.name:
-        return supplied.vector if len(supplied.vector) == 4 * embedder.dimension else None
+    if facts.vector and facts.model == embedder.name:
+        return facts.vector if len(facts.vector) == 4 * embedder.dimension else None
     return None
 
 
-def passages_of(slot: int, memory: Memory, embedder: Embedder) -> list[Passage]:
-    record = memory.record
-    text, supplied = record.text, own_vector(memory, embedder)
-    names = [name.key for name in keys.names(record)]
-    session = keys.key("session", record.session) if record.session else 0
-    size = len(text.encode())
+def passages_of(outline: Outline, embedder: Embedder) -> list[Passage]:
+    facts, readings = outline
+    session, *names = array("q", facts.names)
     shared = {
-        "namespace": namespace_key(record.namespace),
-        "keys": keys.filter_keys(record) + [name for name in dict.fromkeys(names) if name],
-        "at": record.at,
-        "changed_at": memory.changed_at,
-        "last_used_at": record.last_used_at,
-        "confidence": record.confidence,
+        "namespace": namespace_key(facts.ns),
+        "keys": [*array("q", facts.keys), *filter(None, dict.fromkeys(names))],
+        "at": facts.at,
+        "changed_at": facts.changed_at,
+        "last_used_at": facts.last_used_at,
+        "confidence": facts.confidence,
     }
-    if record.expires_at is not None:
-        shared["expires_at"] = min(-int(-record.expires_at // 1), 1 << 62)
+    if facts.expires_at is not None:
+        shared["expires_at"] = min(math.ceil(facts.expires_at), 1 << 62)
+    supplied, size = _own_vector(facts, embedder), sum([len(r.text.encode()) for r in readings])
     found = []
-    for number, passage in enumerate(passages(text)):
-        content = supplied or passage
-        counts = count_terms(passage, record.subject if number == 0 else "")
-        key = cache_key(record.namespace, content)
-        spoken = ("?" in passage, addressing(counts)) if session else (0, 0)
-        terms, weights = sparse = _bm25(counts)
-        traits = TRAITS.pack(key, session, size, *spoken, *names)
-        traits += b"".join(map(_pack_term, terms, weights))
-        payload = shared | {"traits": b64encode(traits).decode()}
-        found.append(Passage(point_id(slot, number), content, sparse, payload, key))
+    for number, text, terms, addressing in readings:
+        key = cache_key(facts.ns, content := supplied or text)
+        spoken = ("?" in text, addressing) if session else (0, 0)
+        traits = TRAITS.pack(key, session, size, *spoken, *names) + terms
+        payload = shared | {"traits": b2a_base64(traits, newline=False).decode()}
+        sparse = Sparse(terms_of(terms), weights_of(terms))
+        found.append(Passage(point_id(facts.slot, number), content, sparse, payload, key))
     return found
 
 
@@ -112,12 +100,7 @@ def completed(passage: Passage, entry: bytes | None, dimension: int) -> Point:
     return Point(passage.id, dense, passage.sparse, passage.payload)
 
 
-def stale_ids(row: Row, current: int) -> range:
-    """The points that earlier revisions had and this one, with `current` passages, has not."""
-    return range(point_id(row.slot, current), point_id(row.slot, row.most_passages))
-
-
-def _bm25(counts: Counter[int]) -> Sparse:
-    damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * counts.total() / _MEAN_TERMS)
-    scale = _SATURATION + 1
-    return Sparse(list(counts), [n * scale / (n + damping) for n in counts.values()])
+def stale_ids(outline: Outline) -> range:
+    """The points that earlier revisions had and this one has not."""
+    facts, readings = outline
+    return range(point_id(facts.slot, len(readings)), point_id(facts.slot, facts.most_passages))

@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from scema_memory.catalog.outlines import Outline
 from scema_memory.catalog.queries import Catalog
-from scema_memory.catalog.schema import Row, line_key
+from scema_memory.catalog.schema import line_key
 from scema_memory.embedding.cache import VectorCache
 from scema_memory.embedding.embedder import Embedder, unit
 from scema_memory.errors import DamageError, ModelUnavailableError
@@ -20,9 +21,6 @@ from scema_memory.progress import Progress, silent
 
 T = TypeVar("T")
 logger = logging.getLogger("scema_memory")
-
-# A step's worth: a kill loses at most this much embedding, and nobody waits long for a lock.
-_ROWS, _PASSAGES = 256, 512
 
 
 class Source(Protocol):
@@ -37,7 +35,7 @@ class Source(Protocol):
 
 
 class Changes(NamedTuple):
-    rows: list[Row]
+    outlines: list[Outline]
     mark: Mark
     era: int
 
@@ -72,8 +70,8 @@ class Projector:
             mark = collection.mark()
             self.check(kind, collection, mark)
             changes = self.source.read(lambda catalog: self._changes(catalog, kind, mark))
-            if changes.rows or changes.mark != mark:
-                self._project(collection, changes.rows, changes.mark, changes.era)
+            if changes.mark != mark:
+                self._project(collection, *changes)
             return changes.mark.line
 
     def audit(self, kind: Kind, collection: Collection) -> None:
@@ -81,20 +79,15 @@ class Projector:
         with collection.projecting():
             mark, era = collection.mark(), self.source.era
             if mark.skipped:
-                rows = self.source.read(lambda catalog: catalog.rows_at(mark.skipped))
-                self._project(collection, rows, mark, era)
+                outlines = self.source.read(lambda catalog: catalog.outlines_at(mark.skipped))
+                self._project(collection, outlines, mark, era)
             head = self.source.read(Catalog.heads)[kind]
             if head.last == mark.line and (count := collection.count()) != head.points:
                 collection.discard()
                 raise DamageError(f"the {kind} collection has {count} of {head.points} points")
 
-    def passages(self, rows: Iterable[Row]) -> list[Passage]:
-        return [
-            passage
-            for row in rows
-            if row.memory.indexed
-            for passage in points.passages_of(row.slot, row.memory, self.embedder)
-        ]
+    def passages(self, outlines: Iterable[Outline]) -> list[Passage]:
+        return [p for outline in outlines for p in points.passages_of(outline, self.embedder)]
 
     def entries(self, passages: Sequence[Passage], era: int) -> dict[int, bytes]:
         """The passages' cache entries, made if need be. Those the model refuses are absent."""
@@ -119,28 +112,19 @@ class Projector:
 
     def _changes(self, catalog: Catalog, kind: Kind, mark: Mark) -> Changes:
         with catalog.transaction():
-            head = catalog.heads()[kind]
-            rows: list[Row] = []
-            size, line = 0, head.last
-            for row in catalog.changed_since(kind, mark.line, _ROWS):
-                rows.append(row)
-                size += row.most_passages
-                if len(rows) == _ROWS or size >= _PASSAGES:
-                    line = row.change
-                    break
+            page = catalog.changed_since(kind, mark.line)
+            line = page[-1].facts.change if page else catalog.heads()[kind].last
             reached = mark._replace(line=line, checksum=catalog.checksum_at(line))
-            return Changes(rows, reached, self.source.era)
+            return Changes(page, reached, self.source.era)
 
-    def _project(self, collection: Collection, rows: list[Row], mark: Mark, era: int) -> None:
-        passages: list[Passage] = []
-        stale: list[int] = []
-        for row in rows:
-            passages += (current := self.passages([row]))
-            if row.memory.lines > 1:
-                stale += points.stale_ids(row, len(current))
+    def _project(
+        self, collection: Collection, outlines: list[Outline], mark: Mark, era: int
+    ) -> None:
+        passages = self.passages(outlines)
+        stale = [id for o in outlines if o.facts.lines > 1 for id in points.stale_ids(o)]
         entries = self.entries(passages, era)
         refused = {p.id >> points.PASSAGE_BITS for p in passages if p.key not in entries}
-        skipped = refused | set(mark.skipped).difference(row.slot for row in rows)
+        skipped = refused | set(mark.skipped).difference(o.facts.slot for o in outlines)
         mark = mark._replace(skipped=tuple(sorted(skipped)))
         collection.apply(self.complete(passages, entries), stale, mark)
 

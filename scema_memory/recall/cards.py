@@ -13,8 +13,9 @@ from scema_memory.catalog.schema import KIND_SHIFT
 from scema_memory.embedding.tokens import token_width
 from scema_memory.index.engine import Collection
 from scema_memory.index.live import Index
-from scema_memory.index.points import PASSAGE_BITS, TERM, TRAITS, Passage, point_id
+from scema_memory.index.points import PASSAGE_BITS, TRAITS, Passage, point_id
 from scema_memory.model.values import KINDS, Kind
+from scema_memory.text.bm25 import TERM
 
 _NEVER = 1 << 62
 _MOST_BYTES = 48 << 20
@@ -127,8 +128,9 @@ class Deck:
             if key in entries
         }
         if lost := payloads.keys() - loaded.keys():
-            rows = index.ledger.read(lambda c: c.rows_at({id >> PASSAGE_BITS for id in lost}))
-            loaded |= cards_of([p for p in index.projector.passages(rows) if p.id in lost], index)
+            slots = {id >> PASSAGE_BITS for id in lost}
+            passages = index.projector.passages(index.ledger.read(lambda c: c.outlines_at(slots)))
+            loaded |= cards_of([passage for passage in passages if passage.id in lost], index)
         for id in ids:
             self._cards[id] = loaded.get(id)
             if id != point_id(id >> PASSAGE_BITS):

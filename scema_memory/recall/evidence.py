@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from scema_memory.embedding.embedder import Baseline
 from scema_memory.embedding.tokens import token_match
-from scema_memory.index.points import TERM
 from scema_memory.recall.query import Query
 from scema_memory.recall.weights import Weights
+from scema_memory.text.bm25 import TERM
 
 Array = NDArray[Any]
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scema_memory.index.points import TERM
 from scema_memory.recall.evidence import Array
+from scema_memory.text.bm25 import TERM, terms_of
 
 CONTENDERS = 24
 """Only so many of the best memories are compared."""
@@ -50,6 +50,5 @@ def _overlap(one: bytes, other: bytes) -> bool:
     sizes = len(one) // TERM.itemsize, len(other) // TERM.itemsize
     if not min(sizes) > _SAME_WORDS * max(sizes):
         return False
-    ours, theirs = (memoryview(terms).cast("I")[::2] for terms in (one, other))
-    shared = len(set(ours).intersection(theirs))
+    shared = len(set(terms_of(one)).intersection(terms_of(other)))
     return shared >= _SAME_WORDS * (sum(sizes) - shared)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
+from scema_memory.catalog.outlines import outline_of
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import Row
 from scema_memory.embedding.embedder import Vector
@@ -75,7 +76,7 @@ class Searcher:
         past = {row.slot: row for row in past_rows(ledger, namespace, filters, decay)}
         past_cards: dict[int, Card] = {}
         if past:
-            passages = index.projector.passages(past.values())
+            passages = index.projector.passages(map(outline_of, past.values()))
             past_cards = cards_of(passages, index)
             dimension = index.embedder.dimension
             vectors = [card.vector(dimension) for card in past_cards.values()]

@@ -120,10 +120,10 @@ def _move(core: Core, model: str) -> None:
 def _uncached(index: Index, kind: Kind, progress: Progress) -> int:
     missing: set[int] = set()
     after = done = 0
-    while rows := index.ledger.read(lambda c: list(c.changed_since(kind, after, 256))):  # noqa: B023
-        passages = index.projector.passages(rows)
+    while page := index.ledger.read(partial(Catalog.changed_since, kind=kind, line=after)):
+        passages = index.projector.passages(page)
         keys = {p.key for p in passages if isinstance(p.content, str)}
         missing |= keys - index.projector.cache.get(keys).keys()
-        after, done = rows[-1].change, done + len(passages)
+        after, done = page[-1].facts.change, done + len(passages)
         progress(f"checking {kind}", done, index.ledger.heads[kind].points)
     return len(missing)

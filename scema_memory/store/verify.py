@@ -12,6 +12,7 @@ import numpy as np
 
 from scema_memory.catalog import schema
 from scema_memory.catalog.ledger import Ledger
+from scema_memory.catalog.outlines import Facts, Outline
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.refold import refolding
 from scema_memory.index.engine import Collection
@@ -102,10 +103,14 @@ def _compare_index(index: Index, kind: Kind, progress: Progress) -> Iterator[str
     def compare(collection: Collection) -> tuple[int, list[str]]:
         with collection.projecting():
             line = collection.mark().line
-            rows = index.ledger.read(lambda c: list(c.changed_since(kind, after, 256)))
-            if rows := [row for row in rows if row.change <= line]:
-                progress(f"verifying {kind}", rows[-1].change - first, line - first)
-                return rows[-1].change, _compare_points(index, collection, rows)
+            outlines = index.ledger.read(lambda catalog: catalog.changed_since(kind, after))
+            if outlines := [outline for outline in outlines if outline.facts.change <= line]:
+                reached = outlines[-1].facts.change
+                progress(f"verifying {kind}", reached - first, line - first)
+                wrong = _differing(index, collection, outlines)
+                return reached, [
+                    f"{kind}: {f.id!r} in {f.ns!r} differs in the index" for f in wrong
+                ]
             head = index.ledger.read(Catalog.heads)[kind]
             if head.last == line and (count := collection.count()) != head.points:
                 return 0, [f"{kind}: the index has {count} points, the log {head.points}"]
@@ -118,16 +123,13 @@ def _compare_index(index: Index, kind: Kind, progress: Progress) -> Iterator[str
             return
 
 
-def _compare_points(index: Index, collection: Collection, rows: list[schema.Row]) -> list[str]:
-    passages = index.projector.passages(rows)
+def _differing(index: Index, collection: Collection, outlines: list[Outline]) -> list[Facts]:
+    passages = index.projector.passages(outlines)
     entries = index.projector.entries(passages, index.ledger.era)
     stored = {point.id: point for point in collection.points([p.id for p in passages])}
-    records = {row.slot: row.memory.record for row in rows}
-    return [
-        f"{record.kind}: {record.id!r} in {record.namespace!r} differs in the index"
-        for point in index.projector.complete(passages, entries)
-        if not _same(point, stored.get(point.id)) and (record := records[point.id >> PASSAGE_BITS])
-    ]
+    wanted = index.projector.complete(passages, entries)
+    slots = {point.id >> PASSAGE_BITS for point in wanted if not _same(point, stored.get(point.id))}
+    return [facts for facts, _ in outlines if facts.slot in slots]
 
 
 def _close(one: Any, other: Any) -> bool:

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from scema_memory.index.engine import Mark
+from scema_memory.index.points import point_id
 from tests.support import START, cli, ids, logs
 
 QUERIES = ["apple", "pear 7", "plum 12 apple"]
@@ -114,8 +115,9 @@ def test_verify_names_a_point_that_differs_and_rebuild_mends_it(engine, filled):
 
     def tamper(collections):
         collection = collections["semantic"]
-        [row] = index.ledger.read(lambda c: [c.row("default", "b")])
-        [point] = collection.points([index.projector.passages([row])[0].id])
+        [point] = collection.points(
+            [point_id(index.ledger.read(lambda c: c.row("default", "b")).slot)]
+        )
         wrong = point._replace(payload=point.payload | {"last_used_at": START - 1})
         collection.apply([wrong], [], Mark(*collection.mark()))
 

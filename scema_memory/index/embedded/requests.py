@@ -40,7 +40,7 @@ def config(dimension: int) -> edge.EdgeConfig:
 def point(ours: Point) -> edge.Point:
     vectors: dict[str, Any] = {SPARSE: edge.SparseVector(*ours.sparse)}
     if ours.dense is not None:
-        vectors[DENSE] = ours.dense.tolist()
+        vectors[DENSE] = ours.dense.data  # quicker to read than a list is to make
     return edge.Point(ours.id, vectors, ours.payload)
 
 

@@ -1,0 +1,27 @@
+"""A passage's BM25 weights, packed as bytes. Corpus statistics travel with the query instead."""
+
+import struct
+from collections import Counter
+from typing import cast
+
+import numpy as np
+
+TERM = np.dtype([("term", "<u4"), ("weight", "<f4")])
+_pack = struct.Struct("<If").pack
+
+# BM25's usual k1 and b, and a fixed mean length.
+_SATURATION, _LENGTH_SHARE, _MEAN_TERMS = 1.2, 0.75, 40
+
+
+def weighted(counts: Counter[int]) -> bytes:
+    damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * counts.total() / _MEAN_TERMS)
+    weights = {n: n * (_SATURATION + 1) / (n + damping) for n in set(counts.values())}
+    return b"".join(map(_pack, counts, map(weights.__getitem__, counts.values())))
+
+
+def terms_of(packed: bytes) -> list[int]:
+    return memoryview(packed).cast("I")[::2].tolist()
+
+
+def weights_of(packed: bytes) -> list[float]:
+    return cast(list[float], memoryview(packed).cast("f")[1::2].tolist())
