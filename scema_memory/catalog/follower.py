@@ -4,14 +4,15 @@ The position in the log is saved in the same transaction as the rows that it acc
 """
 
 import sqlite3
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 from scema_memory.catalog import schema
 from scema_memory.catalog.database import AMONG, many
-from scema_memory.catalog.outlines import Facts, Reading, facts_of, readings_of, searchable
+from scema_memory.catalog.outlines import Facts, facts_of
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import Head, Row
+from scema_memory.catalog.texts import reread
 from scema_memory.heap import uncollected
 from scema_memory.log.disk import Stamp
 from scema_memory.log.file import LogFile, RawLine, parse
@@ -21,7 +22,6 @@ from scema_memory.model.lines import Line, Relation, Unrelation
 from scema_memory.model.records import Counterfactual, MemoryRecord, Realisation
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
-from scema_memory.text.bm25 import terms_of
 from scema_memory.text.passages import passages
 
 # One transaction's worth: large enough to merge most term counts, small enough for the heap.
@@ -208,39 +208,7 @@ class _Fold:
         run("INSERT OR IGNORE INTO facets VALUES (?, ?, ?, ?)", self.facets)
         sessions = ((ns, self.kind, key, slot) for (ns, key), slot in self.sessions.items())
         run("REPLACE INTO sessions VALUES (?, ?, ?, ?)", sessions)
-        return self._reread()
-
-    def _reread(self) -> int:
-        """The passages whose text has changed, and the counts of their terms."""
-        counts: dict[str, Counter[int]] = defaultdict(Counter)
-        added, removed = [], []
-        for before, row in self.touched.values():
-            terms = counts[row.memory.record.namespace]
-            if change := (not before or before.forgotten) - row.memory.forgotten:
-                terms[schema.UNFORGOTTEN[self.kind]] += change
-            if before and searchable(before) == searchable(row.memory):
-                continue
-            if old := readings_of(before):
-                terms.subtract(_held(old))
-                removed += [(row.slot, reading.number) for reading in old]
-            terms.update(_held(new := readings_of(row.memory)))
-            added += [(row.slot, *reading) for reading in new]
-        self.sql.executemany("DELETE FROM passages WHERE slot = ? AND number = ?", removed)
-        self.sql.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?)", added)
-        self._count(counts)
-        return len(added) - len(removed)
-
-    def _count(self, counts: dict[str, Counter[int]]) -> None:
-        changes = [(ns, *item) for ns, terms in counts.items() for item in sorted(terms.items())]
-        self.sql.executemany(
-            "INSERT INTO terms VALUES (?1, ?2, ?3)"
-            " ON CONFLICT DO UPDATE SET memories = memories + ?3",
-            changes,
-        )
-        self.sql.executemany(
-            "DELETE FROM terms WHERE ns = ? AND term = ? AND memories = 0",
-            [(ns, term) for ns, term, change in changes if change <= 0],
-        )
+        return reread(self.sql, self.touched.values())
 
 
 def _parsed(raw: RawLine, kind: Kind) -> Line | ValueError:
@@ -256,9 +224,3 @@ def _columns(row: Row) -> tuple[object, ...]:
     dump = record.__pydantic_serializer__.to_json
     data = dump(record, exclude_computed_fields=True, exclude_none=True)
     return (*facts_of(row), row.seq, row.outsider, row.memory.forgotten, data)
-
-
-def _held(readings: list[Reading]) -> set[int]:
-    """The terms that a memory counts towards."""
-    held = {schema.EVERY_MEMORY} if readings else set()
-    return held.union(*[terms_of(reading.terms) for reading in readings])

@@ -6,7 +6,7 @@ The fold works it out once and stores it, so that projecting parses no record an
 from array import array
 from typing import NamedTuple
 
-from scema_memory.catalog.schema import Row
+from scema_memory.catalog.schema import Row, point_id
 from scema_memory.model import keys
 from scema_memory.model.fold import Memory
 from scema_memory.text.bm25 import weighted
@@ -17,7 +17,7 @@ from scema_memory.text.terms import addressing, count_terms
 class Reading(NamedTuple):
     """One passage of a memory. The fields are columns of `passages`."""
 
-    number: int
+    point: int
     text: str
     terms: bytes
     addressing: int
@@ -70,16 +70,16 @@ def searchable(memory: Memory | None) -> tuple[str, str] | None:
     return (memory.record.text, memory.record.subject) if memory and memory.indexed else None
 
 
-def readings_of(memory: Memory | None) -> list[Reading]:
+def readings_of(slot: int, memory: Memory | None) -> list[Reading]:
     if not (content := searchable(memory)):
         return []
     text, subject = content
     found = []
     for number, passage in enumerate(passages(text)):
         counts = count_terms(passage, subject if number == 0 else "")
-        found.append(Reading(number, passage, weighted(counts), addressing(counts)))
+        found.append(Reading(point_id(slot, number), passage, weighted(counts), addressing(counts)))
     return found
 
 
 def outline_of(row: Row) -> Outline:
-    return Outline(facts_of(row), readings_of(row.memory))
+    return Outline(facts_of(row), readings_of(row.slot, row.memory))

@@ -27,7 +27,8 @@ _FIRST_REALISATION = """
 _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 _EMPTY = Head()
 _OUTLINES = f"""
-    SELECT {",".join(Facts._fields + Reading._fields)} FROM memories LEFT JOIN passages USING (slot)
+    SELECT {",".join(Facts._fields + Reading._fields)} FROM memories LEFT JOIN passages
+    ON point >= slot << {schema.PASSAGE_BITS} AND point < (slot + 1) << {schema.PASSAGE_BITS}
 """
 # A page of outlines: a kill loses at most this much embedding, and nobody waits long for a lock.
 _PAGE_MEMORIES, _PAGE_PASSAGES = 256, 512

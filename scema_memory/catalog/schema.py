@@ -1,10 +1,11 @@
-"""The catalog's tables, and the two numberings that the index shares with it.
+"""The catalog's tables, and the numberings that the index shares with it.
 
-Both numberings follow from the bytes of one log file, so every replay arrives at the same ones.
+They follow from the bytes of one log file, so every replay arrives at the same ones.
 
 - A *line key* is a kind and a line number. It orders the changes within a kind.
 - A *slot* is a memory's place: its kind, the line that began its session, and its turn in that
   session. The turns around a memory are therefore the slots next to its own.
+- A *point id* is a slot and the number of a passage.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from scema_memory.log.file import Position
 from scema_memory.model.fold import Memory, Supplied
 from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import KINDS, Kind
+from scema_memory.text.passages import MAX_PASSAGES
 
 VERSION = 3
 SCHEMA = """
@@ -39,8 +41,7 @@ CREATE INDEX memories_changed ON memories (ns, changed_at) WHERE lines > 1;
 CREATE INDEX memories_expiring ON memories (ns, expires_at)
     WHERE expires_at NOT NULL AND NOT forgotten;
 CREATE INDEX memories_own_vectors ON memories (ns) WHERE vector NOT NULL AND model IS NULL;
-CREATE TABLE passages (
-    slot INT, number INT, text TEXT, terms BLOB, addressing INT, PRIMARY KEY (slot, number));
+CREATE TABLE passages (point INTEGER PRIMARY KEY, text TEXT, terms BLOB, addressing INT);
 CREATE TABLE sessions (
     ns TEXT, kind TEXT, session INT, slot INT, PRIMARY KEY (ns, kind, session)) WITHOUT ROWID;
 CREATE TABLE terms (ns TEXT, term INT, memories INT, PRIMARY KEY (ns, term)) WITHOUT ROWID;
@@ -72,7 +73,7 @@ UNFORGOTTEN = {kind: -2 - number for number, kind in enumerate(KINDS)}
 NAME_FIELD = "name"
 """The facet under which sources and subjects are found by their words."""
 
-LINE_BITS, TURN_BITS = 30, 18
+LINE_BITS, TURN_BITS, PASSAGE_BITS = 30, 18, (MAX_PASSAGES - 1).bit_length()
 KIND_SHIFT = LINE_BITS + TURN_BITS
 FIRST_TURN = 8
 """Room on either side of a session, so that neighbouring slots never belong to another."""
@@ -95,6 +96,10 @@ def next_slot(previous: int | None, line: int) -> int:
     if previous is None or (previous + FIRST_TURN) >> TURN_BITS != previous >> TURN_BITS:
         return line << TURN_BITS | FIRST_TURN
     return previous + 1
+
+
+def point_id(slot: int, passage: int = 0) -> int:
+    return slot << PASSAGE_BITS | passage
 
 
 class Head(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scema_memory.catalog.outlines import Facts, Outline
+from scema_memory.catalog.schema import point_id
 from scema_memory.embedding.cache import cache_key
 from scema_memory.embedding.embedder import Embedder, Vector
 from scema_memory.model import keys
@@ -18,7 +19,6 @@ from scema_memory.text.passages import MAX_PASSAGES
 
 VERSION = 2
 """Goes up with any change to what a point holds, terms and passages included."""
-PASSAGE_BITS = (MAX_PASSAGES - 1).bit_length()
 
 
 class Sparse(NamedTuple):
@@ -51,10 +51,6 @@ far it addresses its listener, and four name keys. A copy of the sparse vector f
 travel as one string, because Qdrant's bindings take a microsecond or more for each value."""
 
 
-def point_id(slot: int, passage: int = 0) -> int:
-    return slot << PASSAGE_BITS | passage
-
-
 @lru_cache(maxsize=1024)
 def namespace_key(namespace: str) -> str:
     return f"{keys.key('namespace', namespace):x}"
@@ -82,13 +78,13 @@ def passages_of(outline: Outline, embedder: Embedder) -> list[Passage]:
         shared["expires_at"] = min(math.ceil(facts.expires_at), 1 << 62)
     supplied, size = _own_vector(facts, embedder), sum([len(r.text.encode()) for r in readings])
     found = []
-    for number, text, terms, addressing in readings:
+    for id, text, terms, addressing in readings:
         key = cache_key(facts.ns, content := supplied or text)
         spoken = ("?" in text, addressing) if session else (0, 0)
         traits = TRAITS.pack(key, session, size, *spoken, *names) + terms
         payload = shared | {"traits": b2a_base64(traits, newline=False).decode()}
         sparse = Sparse(terms_of(terms), weights_of(terms))
-        found.append(Passage(point_id(facts.slot, number), content, sparse, payload, key))
+        found.append(Passage(id, content, sparse, payload, key))
     return found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from scema_memory.catalog.outlines import Outline
 from scema_memory.catalog.queries import Catalog
-from scema_memory.catalog.schema import line_key
+from scema_memory.catalog.schema import PASSAGE_BITS, line_key
 from scema_memory.embedding.cache import VectorCache
 from scema_memory.embedding.embedder import Embedder, unit
 from scema_memory.errors import DamageError, ModelUnavailableError
@@ -123,7 +123,7 @@ class Projector:
         passages = self.passages(outlines)
         stale = [id for o in outlines if o.facts.lines > 1 for id in points.stale_ids(o)]
         entries = self.entries(passages, era)
-        refused = {p.id >> points.PASSAGE_BITS for p in passages if p.key not in entries}
+        refused = {p.id >> PASSAGE_BITS for p in passages if p.key not in entries}
         skipped = refused | set(mark.skipped).difference(o.facts.slot for o in outlines)
         mark = mark._replace(skipped=tuple(sorted(skipped)))
         collection.apply(self.complete(passages, entries), stale, mark)

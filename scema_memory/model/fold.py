@@ -119,26 +119,26 @@ def _supplied(line: Line) -> Supplied | None:
 def _created(id: str, line: Line, body: Body) -> MemoryRecord:
     if body.kind != line.kind:
         raise ValueError(f"a {body.body} is {body.kind}, not {line.kind}")
-    given: dict[str, Any] = {"at": line.at}
+    given: dict[str, Any] = {
+        "id": id,
+        "kind": line.kind,
+        "namespace": line.ns,
+        "at": line.at,
+        "last_used_at": line.at,
+        "subject": line.subject,
+        "tags": line.tags,
+        "body": body,
+        "source": line.source,
+        "session": line.session,
+        "metadata": line.metadata or {},
+        "expires_at": line.expires_at,
+        "supersedes": line.supersedes,
+    }
     if line.confidence is not None and isinstance(body, Procedure):
         given |= {"confidence": line.confidence, "first_confidence": line.confidence}
     if line.past:
         given |= line.past
-    if line.metadata:
-        given["metadata"] = line.metadata
-    return MemoryRecord(
-        id=id,
-        kind=line.kind,
-        namespace=line.ns,
-        subject=line.subject,
-        tags=line.tags,
-        body=body,
-        source=line.source,
-        session=line.session,
-        expires_at=line.expires_at,
-        supersedes=line.supersedes,
-        **given,
-    )
+    return MemoryRecord.model_validate(given, context="checked")
 
 
 def _changes(record: MemoryRecord, line: Line) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from itertools import islice
 
 import numpy as np
 
+from scema_memory.catalog.schema import PASSAGE_BITS, point_id
 from scema_memory.index.engine import Narrowing, Range, Scored, Searchable
-from scema_memory.index.points import PASSAGE_BITS, point_id
 from scema_memory.model.decay import DAY
 from scema_memory.recall.cards import Card
 from scema_memory.recall.query import Query

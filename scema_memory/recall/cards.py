@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scema_memory.catalog.schema import KIND_SHIFT
+from scema_memory.catalog.schema import KIND_SHIFT, PASSAGE_BITS, point_id
 from scema_memory.embedding.tokens import token_width
 from scema_memory.index.engine import Collection
 from scema_memory.index.live import Index
-from scema_memory.index.points import PASSAGE_BITS, TRAITS, Passage, point_id
+from scema_memory.index.points import TRAITS, Passage
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.text.bm25 import TERM
 

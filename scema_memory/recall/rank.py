@@ -10,9 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scema_memory.catalog.schema import KIND_SHIFT
+from scema_memory.catalog.schema import KIND_SHIFT, PASSAGE_BITS
 from scema_memory.embedding.embedder import Baseline
-from scema_memory.index.points import PASSAGE_BITS
 from scema_memory.model.decay import DAY, decayed
 from scema_memory.model.filters import Filters
 from scema_memory.model.values import KINDS, Kind

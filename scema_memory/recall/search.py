@@ -5,11 +5,10 @@ from functools import partial
 
 from scema_memory.catalog.outlines import outline_of
 from scema_memory.catalog.queries import Catalog
-from scema_memory.catalog.schema import Row
+from scema_memory.catalog.schema import PASSAGE_BITS, Row
 from scema_memory.embedding.embedder import Vector
 from scema_memory.index.engine import Collection, Searchable
 from scema_memory.index.live import Index
-from scema_memory.index.points import PASSAGE_BITS
 from scema_memory.model.filters import Filters
 from scema_memory.model.values import Kind
 from scema_memory.recall.candidates import DEPTH, Candidates, draw_all, gather

@@ -17,7 +17,7 @@ from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.refold import refolding
 from scema_memory.index.engine import Collection
 from scema_memory.index.live import Index
-from scema_memory.index.points import PASSAGE_BITS, Point
+from scema_memory.index.points import Point
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress
 from scema_memory.store.core import Core
@@ -128,8 +128,8 @@ def _differing(index: Index, collection: Collection, outlines: list[Outline]) ->
     entries = index.projector.entries(passages, index.ledger.era)
     stored = {point.id: point for point in collection.points([p.id for p in passages])}
     wanted = index.projector.complete(passages, entries)
-    slots = {point.id >> PASSAGE_BITS for point in wanted if not _same(point, stored.get(point.id))}
-    return [facts for facts, _ in outlines if facts.slot in slots]
+    wrong = {point.id for point in wanted if not _same(point, stored.get(point.id))}
+    return [facts for facts, readings in outlines if any(r.point in wrong for r in readings)]
 
 
 def _close(one: Any, other: Any) -> bool:

@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
+from scema_memory.catalog.schema import point_id
 from scema_memory.index.engine import Mark
-from scema_memory.index.points import point_id
 from tests.support import START, cli, ids, logs
 
 QUERIES = ["apple", "pear 7", "plum 12 apple"]
