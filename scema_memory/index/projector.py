@@ -84,6 +84,7 @@ class Projector:
             head = self.source.read(Catalog.heads)[kind]
             if head.last == mark.line and (count := collection.count()) != head.points:
                 collection.discard()
+                self.source.read(lambda catalog: catalog.check_passages(kind))
                 raise DamageError(f"the {kind} collection has {count} of {head.points} points")
 
     def passages(self, outlines: Iterable[Outline]) -> list[Passage]:
