@@ -56,6 +56,10 @@ class Narrowing:
     none_of: tuple[int, ...] = ()
     ranges: tuple[Range, ...] = ()
 
+    @property
+    def filtered(self) -> bool:
+        return bool(self.any_of or self.none_of or self.ranges)
+
     def fields(self) -> set[str]:
         used = {
             "namespace": self.namespace,

@@ -10,7 +10,7 @@ import numpy as np
 
 from scema_memory.catalog.ledger import Ledger
 from scema_memory.catalog.schema import EVERY_MEMORY
-from scema_memory.embedding.embedder import Embedder, Vector, unit
+from scema_memory.embedding.embedder import Embedder, Encoding, Vector, unit
 from scema_memory.embedding.tokens import token_width
 from scema_memory.index.points import Sparse
 from scema_memory.model import keys
@@ -52,7 +52,9 @@ def understand(
     ledger: Ledger,
     embedder: Embedder,
     weights: Weights,
+    encoded: dict[str, Encoding],
 ) -> Query:
+    """`encoded` keeps the query's passages, for the next namespace that it is asked of."""
     if not isinstance(text, str):
         counts = ledger.read(lambda catalog: catalog.term_counts(namespace, [EVERY_MEMORY]))
         return Query(unit(text), counts.get(EVERY_MEMORY, 0))
@@ -76,7 +78,7 @@ def understand(
         for term in terms - STOP_TERMS or terms
     }
     speakers = [name for name, key in named if key == keys.key("named speaker", name)]
-    query = _embedded(_as_spoken(text, speakers), rarity, embedder)
+    query = _embedded(_as_spoken(text, speakers), rarity, embedder, encoded)
     query.corpus = total
     query.keywords = _keywords(text, rarity, counts, weights)
     rare = max(1, sum(counts[term] < _COMMON for term in query.keywords.terms))
@@ -119,12 +121,14 @@ def _keywords(
     )
 
 
-def _embedded(text: str, rarity: dict[int, float], embedder: Embedder) -> Query:
+def _embedded(
+    text: str, rarity: dict[int, float], embedder: Embedder, encoded: dict[str, Encoding]
+) -> Query:
     """A word's tokens share its rarity."""
     size = 8 * token_width(embedder.dimension)
     vectors, weighted, unknown = [], [], 0
     for passage in passages(text):
-        encoding = embedder.embed_query(passage)
+        encoding = encoded[passage] = encoded.get(passage) or embedder.embed_query(passage)
         vectors.append(encoding.vector)
         unknown += encoding.unknown
         for word, run in groupby(range(len(encoding.words)), encoding.words.__getitem__):

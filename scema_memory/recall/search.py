@@ -1,12 +1,12 @@
 """Recall with a query: understand, gather, rank, and go deeper until k pass the filters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from scema_memory.catalog.outlines import outline_of
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import PASSAGE_BITS, Row
-from scema_memory.embedding.embedder import Vector
+from scema_memory.embedding.embedder import Encoding, Vector
 from scema_memory.index.engine import Collection, Searchable
 from scema_memory.index.live import Index
 from scema_memory.model.filters import Filters
@@ -32,14 +32,30 @@ class Searcher:
     def search(
         self,
         asked: str | Vector,
+        namespaces: Sequence[str],
+        filters: Filters,
+        decay: Mapping[Kind, float],
+        count: int,
+    ) -> list[Hit]:
+        """The best `count` of each namespace, best first."""
+        ledger, embedder = self.index.ledger, self.index.embedder
+        encoded: dict[str, Encoding] = {}
+        hits = []
+        for name in namespaces:
+            # Before the index's lock, so that threads embed side by side.
+            query = understand(asked, name, filters.now, ledger, embedder, self.weights, encoded)
+            hits += self._steadily(query, name, filters, decay, count)
+        return hits if len(namespaces) == 1 else sorted(hits, key=lambda hit: -hit.score)
+
+    def _steadily(
+        self,
+        query: Query,
         namespace: str,
         filters: Filters,
         decay: Mapping[Kind, float],
         count: int,
     ) -> list[Hit]:
-        ledger, embedder = self.index.ledger, self.index.embedder
-        # Before the index's lock, so that threads embed side by side.
-        query = understand(asked, namespace, filters.now, ledger, embedder, self.weights)
+        ledger = self.index.ledger
 
         def search(collections: dict[Kind, Collection]) -> list[Hit]:
             attempt = partial(self._search, collections, query, namespace, filters, decay, count)

@@ -81,12 +81,10 @@ def _search(
 ) -> list[Hit]:
     if not count or not (core.keeper or core.exists()):
         return []
-    keeper, decay = core.kept(), core.settings.decay
-    hits = [
-        hit for n in namespaces for hit in keeper.searcher.search(query, n, filters, decay, count)
-    ]
+    keeper = core.kept()
+    hits = keeper.searcher.search(query, namespaces, filters, core.settings.decay, count)
     keeper.start()
-    return hits if len(namespaces) == 1 else sorted(hits, key=lambda hit: -hit.score)
+    return hits
 
 
 def _with_related(core: Core, hit: Hit, filters: Filters) -> Hit:

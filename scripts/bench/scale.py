@@ -20,7 +20,7 @@ from synthetic import NOW, SPAN, Corpus
 from timing import bulk, each, heap, typical
 
 from scema_memory import MemoryStore
-from scema_memory.index.embedded import requests
+from scema_memory.index.embedded import searches
 
 FILTERS = {
     "recall": {},
@@ -35,8 +35,8 @@ Row = Callable[..., None]
 
 
 def exact_search() -> AbstractContextManager[object]:
-    prepared, exact = requests.prepared, qdrant_edge.SearchParams(exact=True)
-    return patch.object(requests, "prepared", lambda *given: (*prepared(*given)[:2], exact))
+    exact = qdrant_edge.SearchParams(exact=True)
+    return patch.object(searches, "_params", lambda *_: exact)
 
 
 def recalls(row: Row, handles: list[MemoryStore], small: MemoryStore, questions: list[str]) -> None:

@@ -124,7 +124,10 @@ def test_a_large_store_is_carried_whole_and_optimised_beside_the_live_index(open
     size = EXACT_BELOW + 1
     vectors = np.random.default_rng(0).standard_normal((size, 16))
     store = opened(dimension=16)
-    store.remember_many(row | {"embedding": v} for row, v in zip(rows(size), vectors, strict=True))
+    store.remember_many(
+        row | {"embedding": v, "tags": ["east" if v[0] > -0.5 else "west"]}
+        for row, v in zip(rows(size), vectors, strict=True)
+    )
     assert store.recall(vectors[-1])[0].id == f"note{size - 1}"
     deadline = time.monotonic() + 120
     while not any(
@@ -137,6 +140,11 @@ def test_a_large_store_is_carried_whole_and_optimised_beside_the_live_index(open
     for handle in (store, opened(dimension=16)):
         found = [handle.recall(vectors[n], k=1)[0].id for n in range(0, size, 500)]
         assert found == [f"note{n}" for n in range(0, size, 500)]
+    east = (vectors[:, 0] > -0.5).nonzero()[0]
+    units = vectors[east] / np.linalg.norm(vectors[east], axis=1, keepdims=True)
+    for query in (np.eye(16)[1], -np.eye(16)[0]):  # most of the nearest pass; none of them does
+        found = ids(store.recall(query, tags="east", k=5))
+        assert set(found) == {f"note{n}" for n in east[np.argsort(units @ query)[-5:]]}
     assert sum(1 for _ in store.export()) == sum(1 for _ in store.records()) == size + 1
     shutil.rmtree(root / "cache")
     assert store.verify().ok

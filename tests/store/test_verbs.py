@@ -2,12 +2,13 @@
 
 import json
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from scema_memory import Belief, InvalidInputError, MemoryRecord, NotFoundError, self_ignore
-from tests.support import DAY, START, ids, logs
+from tests.support import DAY, START, Words, ids, logs
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -212,6 +213,17 @@ def test_namespaces_never_touch_even_with_equal_ids_and_texts(store):
     ):
         with pytest.raises(InvalidInputError, match="scoped"):
             beyond()
+
+
+def test_a_query_is_embedded_once_for_all_the_namespaces_read(opened):
+    store = opened(model=(model := Words()))
+    for name in ("me", "team"):
+        store.scoped(name).remember("apple")
+    sharing = store.scoped("me", also_read=["team"])
+    sharing.recall("warm up")
+    with patch.object(model, "embed_query", wraps=model.embed_query) as embed:
+        assert len(sharing.recall("apple")) == 2
+    assert embed.call_count == 1
 
 
 def test_callers_vectors_live_in_the_log(opened, tmp_path):

@@ -17,16 +17,9 @@ import qdrant_edge as edge
 from scema_memory.embedding.embedder import Vector
 from scema_memory.errors import DamageError, ScemaError
 from scema_memory.heap import give_back, keep_forever
-from scema_memory.index.embedded import requests
+from scema_memory.index.embedded import layout, searches
 from scema_memory.index.embedded.replicas import Home, State, seal
-from scema_memory.index.engine import (
-    CROWD,
-    Mark,
-    Narrowing,
-    Scored,
-    hnsw_ef,
-    stored_point,
-)
+from scema_memory.index.engine import Mark, Narrowing, Scored, stored_point
 from scema_memory.index.points import Point, Sparse
 from scema_memory.log import disk
 from scema_memory.model.values import Kind
@@ -90,7 +83,7 @@ class EdgeCollection:
             else:
                 disk.remove(path)
                 disk.make_folder(path)
-                self._shard = edge.EdgeShard.create(str(path), requests.config(dimension))
+                self._shard = edge.EdgeShard.create(str(path), layout.config(dimension))
             info = self._shard.info()
             self._indexed = set(info.payload_schema)
             self._optimised: int = max(0, info.points_count - self._state.unoptimised)
@@ -111,25 +104,20 @@ class EdgeCollection:
             if stale:
                 self._shard.update(edge.UpdateOperation.delete_points(list(stale)))
             for point in points:  # singly, Edge reuses its allocations, and is a sixth faster
-                self._shard.update(edge.UpdateOperation.upsert_points([requests.point(point)]))
+                self._shard.update(edge.UpdateOperation.upsert_points([layout.point(point)]))
         unoptimised = self._state.unoptimised + len(points)
         self._state = self._state.model_copy(update={"mark": mark, "unoptimised": unoptimised})
         self._dirty = True
 
     def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored:
-        fields, conditions, params = requests.prepared(narrowing, hnsw_ef(self._optimised))
-        request = edge.SearchRequest(requests.nearest(query), limit, None, conditions, params)
         with self._guarded():
-            self._index(fields)
-            return [(point.score, point.id) for point in self._shard.search(request)]
+            self._index(narrowing.fields())
+            return searches.best(self._shard, self._optimised, query, narrowing, limit)
 
     def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
-        fields, conditions, params = requests.prepared(narrowing, hnsw_ef(self._optimised))
-        crowd = edge.Prefetch(CROWD, requests.nearest(query), None, params, conditions, floor)
-        order = edge.OrderBy("last_used_at", edge.Direction.Desc)
         with self._guarded():
-            self._index({"last_used_at", *fields})
-            return [p.id for p in self._shard.query(edge.QueryRequest(limit, None, order, [crowd]))]
+            self._index({"last_used_at", *narrowing.fields()})
+            return searches.freshest(self._shard, self._optimised, query, narrowing, floor, limit)
 
     def count(self) -> int:
         with self._guarded():
@@ -154,7 +142,7 @@ class EdgeCollection:
     def optimise(self) -> None:
         """Builds HNSW and publishes this draft. It holds the GIL: for a child process only."""
         with self._guarded():
-            self._index(set(requests.INDEXES))
+            self._index(set(layout.INDEXES))
             self._shard.optimize()
         self._state = self._state.model_copy(update={"unoptimised": 0})
         self._seal()
@@ -196,7 +184,7 @@ class EdgeCollection:
     def _index(self, fields: set[str]) -> None:
         """Until it is optimised, a shard has only the payload indexes that filters have needed."""
         for field in fields - self._indexed:
-            schema = requests.INDEXES[field]
+            schema = layout.INDEXES[field]
             self._shard.update(edge.UpdateOperation.create_field_index(field, schema))
             self._indexed.add(field)
             disk.make_private(self._claim.folder)

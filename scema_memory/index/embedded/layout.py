@@ -1,13 +1,11 @@
-"""Our settings, points and queries in Edge's types."""
+"""What a shard holds and how it is indexed, in Edge's types."""
 
-from functools import lru_cache
 from typing import Any
 
 import qdrant_edge as edge
 
-from scema_memory.embedding.embedder import Vector
-from scema_memory.index.engine import DENSE, EF_CONSTRUCT, RANGE_FIELDS, SPARSE, Narrowing
-from scema_memory.index.points import Point, Sparse
+from scema_memory.index.engine import DENSE, EF_CONSTRUCT, RANGE_FIELDS, SPARSE
+from scema_memory.index.points import Point
 
 # Mapped files that Edge does not read while opening, when it holds the GIL.
 _MAPPED = edge.Memory.Cold
@@ -17,7 +15,6 @@ INDEXES: dict[str, Any] = {
     "keys": edge.IntegerIndexParams(range=False, **_PLAIN_INDEX),
     "confidence": edge.FloatIndexParams(**_PLAIN_INDEX),
 } | dict.fromkeys(RANGE_FIELDS, edge.IntegerIndexParams(lookup=False, **_PLAIN_INDEX))
-_EXACT = edge.SearchParams(exact=True)
 
 
 def config(dimension: int) -> edge.EdgeConfig:
@@ -42,25 +39,3 @@ def point(ours: Point) -> edge.Point:
     if ours.dense is not None:
         vectors[DENSE] = ours.dense.data  # quicker to read than a list is to make
     return edge.Point(ours.id, vectors, ours.payload)
-
-
-def nearest(query: Vector | Sparse) -> edge.Query:
-    if isinstance(query, Sparse):
-        return edge.Query.Nearest(edge.SparseVector(*query), SPARSE)
-    return edge.Query.Nearest(query.tolist(), DENSE)
-
-
-def _search_params(narrowing: Narrowing, ef: int) -> edge.SearchParams:
-    """A filter cuts the HNSW graph into islands, and a scan of what passes costs about as much as
-    ACORN's steps across them. Namespaces have graphs of their own, and expired points are few."""
-    if narrowing.any_of or narrowing.none_of or narrowing.ranges:
-        return _EXACT
-    acorn = None if narrowing.expired_by is None else edge.AcornSearchParams(enable=True)
-    return edge.SearchParams(hnsw_ef=ef, acorn=acorn)
-
-
-@lru_cache(maxsize=8)
-def prepared(narrowing: Narrowing, ef: int) -> tuple[set[str], Any, edge.SearchParams]:
-    """The fields that need an index, the filter, and how to search."""
-    conditions = narrowing.as_filter(edge, edge.RangeFloat)
-    return narrowing.fields(), conditions, _search_params(narrowing, ef)
