@@ -15,7 +15,8 @@ from scema_memory.index.points import Sparse
 
 _EXACT = edge.SearchParams(exact=True)
 _SPARE = 1.5  # so many times the limit are expected to pass the sieve
-_SCANNED = 50  # points, in the time that the graph takes for one
+# Points scanned in the time that the graph takes for one. Those of a span of time lie side by side.
+_SCATTERED, _IN_A_ROW = 50, 150
 
 
 def best(
@@ -33,7 +34,7 @@ def best(
         whole = Narrowing(narrowing.namespace)
         passing, size = _estimate(shard, narrowing), _estimate(shard, whole)
         breadth = round(_SPARE * limit * size / (passing or 1))
-        if passing > _SCANNED * max(breadth, ef):
+        if passing > (_SCATTERED if narrowing.any_of else _IN_A_ROW) * max(breadth, ef):
             near = edge.HasIdCondition({id for _, id in search(whole, breadth)})
             # Too few pass where the filter has to do with the meaning.
             if len(found := search(narrowing, limit, near)) == limit:
