@@ -19,7 +19,7 @@ from scema_memory.log.file import LogFile, RawLine, parse
 from scema_memory.model import keys
 from scema_memory.model.fold import Memory, apply, own_id, renamed
 from scema_memory.model.lines import Line, Relation, Unrelation
-from scema_memory.model.records import Counterfactual, MemoryRecord, Realisation
+from scema_memory.model.records import Counterfactual, Edge, MemoryRecord, Realisation
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
 from scema_memory.text.passages import passages
@@ -124,11 +124,12 @@ class _Fold:
         else:
             if (id := self._free_id(line)) != line.id:
                 memory = renamed(memory, id)
-            row = Row(self._slot(memory.record, key), key, self.seq, line.v is None, 0, memory)
+            row = Row(self._slot(memory.record, key), key, self.seq, line.v is None, 0, 0, memory)
             self.known[line.ns, id] = row
             self.touched[row.slot] = (None, row)
         if creates or line.body.body == "update":
-            row.most_passages = max(row.most_passages, len(passages(memory.record.text)))
+            row.passages = len(passages(memory.record.text))
+            row.most_passages = max(row.most_passages, row.passages)
             self._note_facets(memory.record)
         span = (raw.start, raw.end.offset, raw.end.checksum)
         self.lines.append((key, row.slot, *span, self.seq, creates, line.nth))
@@ -153,10 +154,20 @@ class _Fold:
         ahead = (line.v is None, KINDS.index(self.kind)) < (holder.outsider, KINDS.index(rival))
         if not ahead or self._row(line.ns, f"{line.id}~{rival}"):
             return f"{line.id}~{self.kind}"
-        self.touched.setdefault(holder.slot, (holder.memory, holder))
-        holder.memory = renamed(holder.memory, f"{line.id}~{rival}")
-        self.known[line.ns, holder.memory.record.id] = holder
+        self._rename(holder, f"{line.id}~{rival}")
         return line.id
+
+    def _rename(self, row: Row, id: str) -> None:
+        namespace, old, run = row.memory.record.namespace, row.memory.record.id, self.sql.execute
+        self.touched.setdefault(row.slot, (row.memory, row))
+        row.memory = renamed(row.memory, id)
+        self.known[namespace, id] = row
+        run("UPDATE branches SET id = ? WHERE ns = ? AND slot = ?", (id, namespace, row.slot))
+        edges = run("SELECT line, edge FROM edges WHERE ns = ? AND from_id = ?", (namespace, old))
+        for line, data in edges.fetchall():
+            edge = Edge.model_validate_json(data).model_copy(update={"from_id": id})
+            values = (id, edge.model_dump_json(), line)
+            run("UPDATE edges SET from_id = ?, edge = ? WHERE line = ?", values)
 
     def _slot(self, record: MemoryRecord, key: int) -> int:
         if not record.session:

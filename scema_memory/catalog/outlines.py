@@ -4,11 +4,14 @@ The fold works it out once and stores it, so that projecting parses no record an
 """
 
 from array import array
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from scema_memory.catalog.schema import Row, point_id
+from scema_memory.errors import DamageError, InvalidInputError
 from scema_memory.model import keys
 from scema_memory.model.fold import Memory
+from scema_memory.model.values import checked
 from scema_memory.text.bm25 import weighted
 from scema_memory.text.passages import passages
 from scema_memory.text.terms import addressing, count_terms
@@ -28,6 +31,8 @@ class Facts(NamedTuple):
 
     slot: int
     change: int
+    passages: int
+    """In the index: none once it is forgotten or superseded."""
     most_passages: int
     lines: int
     ns: str
@@ -48,7 +53,17 @@ class Facts(NamedTuple):
 class Outline(NamedTuple):
     facts: Facts
     readings: list[Reading]
-    """Empty for a memory that is out of the index."""
+
+
+def stored_outline(facts: tuple[Any, ...], readings: list[tuple[Any, ...]]) -> Outline:
+    """From the catalog's columns, which damage may have given any type and length."""
+    with suppress(InvalidInputError):
+        outline: Outline = checked(Outline, (facts, readings), "outline")
+        known = outline.facts
+        ragged = len(known.keys) % 8 or any(len(r.terms) % 8 for r in outline.readings)
+        if len(readings) == known.passages and len(known.names) == 40 and not ragged:
+            return outline
+    raise DamageError("an outline in the catalog cannot be read")
 
 
 def facts_of(row: Row) -> Facts:
@@ -56,12 +71,22 @@ def facts_of(row: Row) -> Facts:
     session = keys.key("session", record.session) if record.session else 0
     vector, model = memory.supplied or (None, None)
     return Facts(
-        *(row.slot, row.change, row.most_passages, memory.lines, record.namespace, record.id),
-        *(record.at, memory.changed_at, record.last_used_at, record.expires_at, record.confidence),
-        array("q", keys.filter_keys(record)).tobytes(),
-        array("q", [session, *[name.key for name in keys.names(record)]]).tobytes(),
-        model,
-        vector,
+        slot=row.slot,
+        change=row.change,
+        passages=row.passages if memory.indexed else 0,
+        most_passages=row.most_passages,
+        lines=memory.lines,
+        ns=record.namespace,
+        id=record.id,
+        at=record.at,
+        changed_at=memory.changed_at,
+        last_used_at=record.last_used_at,
+        expires_at=record.expires_at,
+        confidence=record.confidence,
+        keys=array("q", keys.filter_keys(record)).tobytes(),
+        names=array("q", [session, *[name.key for name in keys.names(record)]]).tobytes(),
+        model=model,
+        vector=vector,
     )
 
 

@@ -11,9 +11,8 @@ from typing import Any, Literal, NamedTuple
 
 from scema_memory.catalog import schema
 from scema_memory.catalog.database import AMONG, FOR_EACH, Database, many
-from scema_memory.catalog.outlines import Facts, Outline, Reading
+from scema_memory.catalog.outlines import Facts, Outline, Reading, stored_outline
 from scema_memory.catalog.schema import ROW, Head, Row, record_of, row_of
-from scema_memory.errors import DamageError
 from scema_memory.log.file import Position
 from scema_memory.model.calibration import Branch
 from scema_memory.model.records import Counterfactual, Edge, MemoryRecord
@@ -27,12 +26,10 @@ _FIRST_REALISATION = """
 """
 _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 _EMPTY = Head()
-_PASSAGES = f"""
-    memories LEFT JOIN passages
+_OUTLINES = f"""
+    SELECT {",".join(Facts._fields + Reading._fields)} FROM memories LEFT JOIN passages
     ON point >= slot << {schema.PASSAGE_BITS} AND point < (slot + 1) << {schema.PASSAGE_BITS}
-    AND typeof(text) = 'text' AND typeof(terms) = 'blob' AND length(terms) % 8 = 0
-"""  # a damaged one drops out, and is missed when the points are counted
-_OUTLINES = f"SELECT {','.join(Facts._fields + Reading._fields)} FROM {_PASSAGES}"
+"""
 # A page of outlines: a kill loses at most this much embedding, and nobody waits long for a lock.
 _PAGE_MEMORIES, _PAGE_PASSAGES = 256, 512
 
@@ -65,8 +62,7 @@ class Catalog(Database):
         width = len(Facts._fields)
         with closing(self.sql.execute(f"{_OUTLINES} WHERE {clause}", values)) as rows:
             for facts, run in groupby(rows, itemgetter(slice(width))):
-                readings = [Reading._make(row[width:]) for row in run if row[width] is not None]
-                yield Outline(Facts._make(facts), readings)
+                yield stored_outline(facts, [row[width:] for row in run if row[width] is not None])
 
     def _column(self, query: str, *values: object) -> list[Any]:
         return [value for (value,) in self.sql.execute(query, values)]
@@ -94,14 +90,6 @@ class Catalog(Database):
             if len(page) == _PAGE_MEMORIES or size >= _PAGE_PASSAGES:
                 break
         return page
-
-    def check_passages(self, kind: Kind) -> None:
-        query = (
-            f"SELECT count(point) = (SELECT points FROM logs WHERE kind = ?) FROM {_PASSAGES}"
-            " WHERE change BETWEEN ? AND ?"
-        )
-        if self._column(query, kind, *schema.line_range(kind)) == [0]:
-            raise DamageError(f"{self.path} has lost some of its passages")
 
     def slots_changed_since(self, kind: Kind, line: int, limit: int) -> list[int]:
         first, last = schema.line_range(kind)
@@ -149,6 +137,14 @@ class Catalog(Database):
         query = "SELECT max(id) FROM memories WHERE ns = ? AND id > ? AND id < ? || x'ff'"
         last: str | None = self._column(query, namespace, prefix, prefix)[0]
         return last
+
+    def namesakes(self, namespace: str, id: str) -> int:
+        """How many memories have the id, or one that is derived from it."""
+        query = (
+            "SELECT count(*) FROM memories WHERE ns = ?1 AND id >= ?2 AND id < ?2 || '~' || x'ff'"
+            " AND (id = ?2 OR id > ?2 || '~')"
+        )
+        return int(self._column(query, namespace, id)[0])
 
     def newest(
         self,

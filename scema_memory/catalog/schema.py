@@ -20,7 +20,7 @@ from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.text.passages import MAX_PASSAGES
 
-VERSION = 3
+VERSION = 4
 SCHEMA = """
 CREATE TABLE logs (
     kind TEXT PRIMARY KEY, stamp TEXT, offset INT, number INT, checksum INT,
@@ -31,7 +31,7 @@ CREATE TABLE lines (
 CREATE INDEX lines_of_memory ON lines (slot, creates, nth);
 CREATE TABLE corrupt (line INTEGER PRIMARY KEY, start INT, end INT, reason TEXT);
 CREATE TABLE memories (
-    slot INTEGER PRIMARY KEY, change INT, seq INT, outsider INT, most_passages INT,
+    slot INTEGER PRIMARY KEY, change INT, seq INT, outsider INT, passages INT, most_passages INT,
     forgotten INT, lines INT, changed_at INT, ns TEXT, id TEXT, at INT, last_used_at INT,
     expires_at REAL, confidence REAL, keys BLOB, names BLOB, model TEXT, record BLOB, vector BLOB);
 CREATE UNIQUE INDEX memories_by_id ON memories (ns, id);
@@ -124,20 +124,24 @@ class Row:
     seq: int
     outsider: bool
     """Created by the crate, which does not keep ids unique."""
+    passages: int
     most_passages: int
+    """Of any revision."""
     memory: Memory
 
 
 ROW = """
-    slot, change, seq, outsider, most_passages, forgotten, lines, changed_at, model, record, vector
+    slot, change, seq, outsider, passages, most_passages,
+    forgotten, lines, changed_at, model, record, vector
 """
 
 
 def row_of(columns: tuple[Any, ...]) -> Row:
-    slot, change, seq, outsider, most, forgotten, lines, changed_at, model, record, vector = columns
+    slot, change, seq, outsider, passages, most = columns[:6]
+    forgotten, lines, changed_at, model, record, vector = columns[6:]
     supplied = Supplied(vector, model) if vector else None
     memory = Memory(record_of(record), supplied, bool(forgotten), lines, changed_at)
-    return Row(slot, change, seq, bool(outsider), most, memory)
+    return Row(slot, change, seq, bool(outsider), passages, most, memory)
 
 
 def record_of(data: bytes) -> MemoryRecord:

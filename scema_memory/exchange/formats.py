@@ -38,6 +38,8 @@ def drafts(
     graph = _Graph(namespace, embedder)
     for number, row in rows:
         place = f"line {number}"
+        if "explanation" in row and isinstance(row.get("record"), dict):  # a hit of `recall --json`
+            row = row["record"]
         with validating(place):
             if isinstance(row.get("body"), dict) and "body" in row["body"]:
                 found = [_own(row, namespace, embedder)]

@@ -4,7 +4,7 @@ import codecs
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from io import TextIOBase
 from typing import IO, Any, TextIO, cast
 
@@ -16,6 +16,17 @@ from scema_memory.store.bulk import Placed, Written, write_all
 from scema_memory.store.core import Core
 
 logger = logging.getLogger("scema_memory")
+
+
+def opened(file: str | os.PathLike[str] | IO[Any]) -> AbstractContextManager[IO[Any]]:
+    """A caller's file. One that is open already stays open."""
+    if not isinstance(file, str | os.PathLike):
+        return nullcontext(file)
+    try:
+        return open(file, "rb")
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise InvalidInputError(f"cannot read {os.fspath(file)!r}: {reason}") from None
 
 
 def import_file(
@@ -36,16 +47,8 @@ def import_file(
             yield place, draft
 
     core.refresh()
-    with ExitStack() as stack:
-        if isinstance(file, str | os.PathLike):
-            path = os.fspath(file)
-            try:
-                file = stack.enter_context(open(path, "rb"))
-            except (OSError, ValueError) as error:
-                raise InvalidInputError(
-                    f"cannot read {path!r}: {getattr(error, 'strerror', error)}"
-                ) from None
-        written = write_all(core, allowed(file), progress, importing=True)
+    with opened(file) as source:
+        written = write_all(core, allowed(source), progress, importing=True)
     try:
         if written.rows:
             core.kept().index.searching(KINDS, id, progress)

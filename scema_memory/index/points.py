@@ -96,7 +96,6 @@ def completed(passage: Passage, entry: bytes | None, dimension: int) -> Point:
     return Point(passage.id, dense, passage.sparse, passage.payload)
 
 
-def stale_ids(outline: Outline) -> range:
+def stale_ids(facts: Facts) -> range:
     """The points that earlier revisions had and this one has not."""
-    facts, readings = outline
-    return range(point_id(facts.slot, len(readings)), point_id(facts.slot, facts.most_passages))
+    return range(point_id(facts.slot, facts.passages), point_id(facts.slot, facts.most_passages))

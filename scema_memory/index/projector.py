@@ -84,7 +84,6 @@ class Projector:
             head = self.source.read(Catalog.heads)[kind]
             if head.last == mark.line and (count := collection.count()) != head.points:
                 collection.discard()
-                self.source.read(lambda catalog: catalog.check_passages(kind))
                 raise DamageError(f"the {kind} collection has {count} of {head.points} points")
 
     def passages(self, outlines: Iterable[Outline]) -> list[Passage]:
@@ -122,7 +121,7 @@ class Projector:
         self, collection: Collection, outlines: list[Outline], mark: Mark, era: int
     ) -> None:
         passages = self.passages(outlines)
-        stale = [id for o in outlines if o.facts.lines > 1 for id in points.stale_ids(o)]
+        stale = [id for facts, _ in outlines if facts.lines > 1 for id in points.stale_ids(facts)]
         entries = self.entries(passages, era)
         refused = {p.id >> PASSAGE_BITS for p in passages if p.key not in entries}
         skipped = refused | set(mark.skipped).difference(o.facts.slot for o in outlines)

@@ -102,18 +102,20 @@ def _survey(ledger: Ledger, catalog: Catalog, namespace: str, id: str | None) ->
         if id is not None:
             target.last_kind = row.memory.record.kind
             target.lines = {span.line: b"" for span in spans}
-            target.lines[spans[0].line] = _placeholder(catalog, row)
+            [first] = ledger.lines(spans[:1])
+            target.lines[spans[0].line] = _placeholder(catalog, row, first)
     return target
 
 
-def _placeholder(catalog: Catalog, row: Row) -> bytes:
+def _placeholder(catalog: Catalog, row: Row, first: Line) -> bytes:
     """Where the crate reused the id, the others would otherwise move up and change their names."""
     record = row.memory.record
-    if not catalog.last_id(record.namespace, f"{record.id}~"):
+    if first.body.body != "erasure" and catalog.namesakes(record.namespace, first.id) < 2:
         return b""
-    erased, version = Ending(body="erasure"), None if row.outsider else 1
-    line = Line(id=record.id, ns=record.namespace, kind=record.kind, at=0, body=erased, v=version)
-    return line.encode()
+    # A name that comes from the content is spelt out. Any other is arrived at again by the fold.
+    id = first.id if record.id == f"{first.id}~{record.kind}" else record.id
+    erased = Ending(body="erasure")
+    return Line(id=id, ns=record.namespace, kind=record.kind, at=0, body=erased, v=first.v).encode()
 
 
 def _cuts(

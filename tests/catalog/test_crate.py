@@ -46,6 +46,33 @@ def test_repeated_ids_keep_their_names_through_changes_replays_and_erasure(crate
         assert kept == {id: [str(number)] for number, id in enumerate(names) if number >= first}
 
 
+@pytest.mark.parametrize("erased", range(7))
+def test_erasing_any_one_of_an_ids_namesakes_leaves_the_others_as_they_were(store, erased):
+    store.learn("ours", [], id="t")
+    for kind, body in [("episodic", {"body": "episode", "what": "twin"})] * 4 + [
+        ("semantic", {"body": "belief", "claim": claim}) for claim in ("one", "two")
+    ]:
+        crate_line(store.root, kind, "t", body)
+    records = [store.update(id, tags=[id]) for id in ids(store.records())]
+    gone = records.pop(erased)
+    for _ in range(2):
+        store.erase(gone.id)
+        assert list(store.records()) == records
+    assert store.stats().corrupt_lines == 0
+
+
+def test_a_memory_that_yields_its_id_keeps_its_edges_and_its_branch(store):
+    store.remember("other", id="other")
+    branch = {"decision": "d", "hypothesis": "h", "statement": "s", "projected": 1, "reason": "r"}
+    crate_line(store.root, "counterfactual", "x", {"body": "counterfactual", **branch})
+    store.relate("x", "other", "about")
+    crate_line(store.root, "episodic", "x", {"body": "episode", "what": "later"})
+    assert store.relations("x") == []
+    [edge], [open_branch] = store.relations("x~counterfactual"), store.branches()
+    assert edge.from_id == open_branch.id == "x~counterfactual"
+    assert store.verify().ok
+
+
 def test_our_id_stays_ours_when_the_crate_uses_it_later_in_another_file(store):
     store.believe("ours", id="x")
     crate_line(store.root, "episodic", "x", {"body": "episode", "what": "theirs"})

@@ -61,12 +61,24 @@ def test_damage_to_any_one_file_of_a_shard_is_noticed(filled, root):
         assert answers(filled) == expected
 
 
-@pytest.mark.parametrize("damage", ["text = NULL", "terms = x'01'", "point = -point"])
-def test_a_catalog_that_has_lost_passages_is_folded_again(filled, root, damage):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *(
+            f"passages SET {change}"
+            for change in ("text = NULL", "terms = x'01'", "point = -point")
+        ),
+        *(
+            f"memories SET {change}"
+            for change in ("names = x''", "keys = x'01'", "confidence = 'x'")
+        ),
+    ],
+)
+def test_a_catalog_with_damaged_outlines_is_folded_again(filled, root, damage):
     expected = answers(filled)
     filled.close()
     with closing(sqlite3.connect(root / "index/catalog.sqlite")) as sql, sql:
-        sql.execute(f"UPDATE passages SET {damage} WHERE text = 'apple 3'")
+        sql.execute(f"UPDATE {damage}")
     shutil.rmtree(next(root.glob("index/qdrant-*")))
     assert answers(filled) == expected
 

@@ -2,6 +2,7 @@ import io
 import json
 
 import pytest
+from pydantic_core import to_json
 
 from scema_memory import InvalidInputError
 from tests.support import DAY, SAMPLES, START, ids, logs
@@ -40,6 +41,12 @@ def test_export_then_import_loses_nothing(crate, store, opened, clock, tmp_path)
             assert ours.calibration(as_of=as_of) == theirs.calibration(as_of=as_of)
     assert len(other.scoped("alice").history("new")) == 2
     assert b"alice" not in b"".join(store.export())
+
+
+def test_hits_import_as_the_memories_that_they_show(store, opened, tmp_path):
+    store.reinforce(store.learn("roll back", ["freeze"]).id, True)
+    load(other := opened(tmp_path / "other"), to_json(store.recall("roll back")))
+    assert list(other.records()) == list(store.records())
 
 
 def test_a_crates_log_imports_with_its_repeated_ids_apart(store):

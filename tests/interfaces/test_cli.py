@@ -97,6 +97,12 @@ def test_erasing_asks_first(root):
     assert logs(root) == {"episodic.jsonl": b""}
 
 
+@pytest.mark.parametrize("verb", ["import", "restore"])
+def test_a_missing_file_is_bad_input(root, verb):
+    done = cli(root, verb, "missing.json")
+    assert done.returncode == 2 and b"cannot read 'missing.json'" in done.stderr
+
+
 def test_export_and_snapshot_travel_through_pipes(root, tmp_path):
     assert cli_json(root, "import", SAMPLES / "mem0.json") == {"rows": 2, "added": 2}
     assert cli_json(tmp_path / "b", "import", "-", input=cli(root, "export").stdout)["added"] == 2

@@ -1,7 +1,7 @@
 """How an open shard is searched: through its HNSW graph where that is both quicker and sound.
 
-A filter cuts the graph into islands. So the graph is never walked under one: either all that
-passes is scanned, or enough of the unfiltered nearest are sifted.
+A caller's filter cuts the graph into islands. So the graph is never walked under one: either all
+that passes is scanned, or enough of the unfiltered nearest are sifted.
 """
 
 from functools import lru_cache

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from scema_memory.errors import InvalidInputError, ScemaError, validating
+from scema_memory.exchange.importing import opened
 from scema_memory.interfaces.cli.arguments import parser
 from scema_memory.interfaces.cli.progress import reporting
 from scema_memory.model.values import DEFAULT_NAMESPACE, MAX_TEXT
@@ -138,8 +139,8 @@ def _snapshot(store: MemoryStore, **kind: Any) -> object:
 
 
 def _restore(store: MemoryStore, file: str) -> object:
-    data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-    return {"lines_appended": store.restore(data)}
+    with opened(sys.stdin.buffer if file == "-" else file) as source:
+        return {"lines_appended": store.restore(source.read())}
 
 
 def _confirm(what: str, yes: bool) -> None:
