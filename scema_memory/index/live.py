@@ -36,7 +36,9 @@ class Index:
         self.lock = threading.RLock()
         self.marks: dict[Kind, Mark] = {}
         self._open: dict[Kind, Collection] = {}
-        self._era, self._closed = 0, False
+        self.era = 0
+        """The ledger's, when the collections were opened. In another, point ids differ."""
+        self._closed = False
 
     def searching(
         self,
@@ -49,9 +51,9 @@ class Index:
         def attempt() -> T:
             self.ledger.read(id, progress)
             heads = self.ledger.heads
-            if self._era != self.ledger.era:
+            if self.era != self.ledger.era:
                 self._close_collections()
-                self._era = self.ledger.era
+                self.era = self.ledger.era
                 note_space(self.ledger.root, self.embedder)
             wanted = [kind for kind in kinds if heads[kind].last]
             return work({k: self._caught_up(k, heads[k].last, progress) for k in wanted})

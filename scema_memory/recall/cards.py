@@ -92,7 +92,7 @@ class Deck:
     def refresh(self) -> None:
         """Drop the cards of whatever has been projected since the last recall."""
         ledger, marks = self._index.ledger, self._index.marks
-        if self._era != ledger.era or self._bytes > _MOST_BYTES:
+        if self._era != self._index.era or self._bytes > _MOST_BYTES:
             self._clear()
         for kind, mark in marks.items():
             if self._cards and mark != (seen := self._marks.get(kind)):
@@ -104,7 +104,7 @@ class Deck:
                     for id in (point_id(slot), *self._later_passages.pop(slot, ())):
                         self._cards.pop(id, None)
         self._marks.update(marks)
-        self._era = ledger.era
+        self._era = self._index.era
 
     def draw(self, collections: dict[Kind, Collection], ids: set[int]) -> dict[int, Card]:
         cards = self._cards

@@ -82,7 +82,7 @@ class Searcher:
     ) -> list[Hit]:
         index, ledger = self.index, self.index.ledger
         self._refresh(collections)
-        era, slowest = ledger.era, min((decay[kind] for kind in collections), default=0)
+        slowest = min((decay[kind] for kind in collections), default=0)
         shared = not index.engine.embedded
         narrowing = ledger.reread(lambda c: narrow(c, namespace, filters, slowest, shared=shared))
         if not narrowing:
@@ -112,7 +112,7 @@ class Searcher:
                 passing = partial(_admitted, ranking, past, namespace, filters, count)
                 hits = ledger.reread(passing)
                 more = more and _promising(candidates, ranking, filters)
-            if ledger.era != era:  # slots have other meanings now
+            if ledger.era != index.era:  # slots have other meanings now
                 raise FileNotFoundError(ledger.path)
             if len(hits) == count or not more:
                 return hits

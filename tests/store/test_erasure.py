@@ -8,6 +8,7 @@ import pytest
 
 from scema_memory import NotFoundError
 from scema_memory.embedding.embedder import unit
+from scema_memory.recall.cards import Deck
 from tests.support import Words, files_holding, ids, logs, python
 
 CANARY = "canary7f3a"
@@ -135,3 +136,18 @@ def test_a_corrupt_line_of_the_crates_belongs_to_the_default_namespace(crate, st
     with pytest.raises(NotFoundError):
         store.scoped("alice").erase("9c1d")
     assert logs(crate) == before and store.erase("9c1d").lines == 1
+
+
+def test_an_erasure_by_another_just_as_a_search_begins_hides_nothing_else(opened, monkeypatch):
+    store, eraser, refresh = opened(), opened(), Deck.refresh
+    store.remember("first", id="first", tags=["f"])
+    store.recall("first", tags=["f"])
+    store.remember("second", id="second", tags=["t"])
+
+    def overtaken(deck):
+        monkeypatch.setattr(Deck, "refresh", refresh)
+        eraser.erase("first")  # the second moves up a line
+        refresh(deck)
+
+    monkeypatch.setattr(Deck, "refresh", overtaken)
+    assert ids(store.recall("second", tags=["t"])) == ["second"]
