@@ -37,7 +37,8 @@ def reread(sql: sqlite3.Connection, touched: Iterable[tuple[Memory | None, Row]]
         for namespace, memories in side.items():
             terms, counts = _holders(memories, sign)
             sql.executemany(_ADD, zip(repeat(namespace), terms, counts))
-            sql.executemany(_PRUNE, zip(repeat(namespace), terms if sign < 0 else ()))
+            if sign < 0:
+                sql.executemany(_PRUNE, zip(repeat(namespace), terms))
     sql.executemany(_ADD, [(*key, change) for key, change in unforgotten.items()])
     sql.executemany(_PRUNE, unforgotten)
     return len(come) - len(gone)

@@ -1,8 +1,9 @@
 """Recall with a query: understand, gather, rank, and go deeper until k pass the filters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from scema_memory.catalog.ledger import Ledger
 from scema_memory.catalog.outlines import outline_of
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import PASSAGE_BITS, Row
@@ -44,41 +45,20 @@ class Searcher:
         for name in namespaces:
             # Before the index's lock, so that threads embed side by side.
             query = understand(asked, name, filters.now, ledger, embedder, self.weights, encoded)
-            hits += self._steadily(query, name, filters, decay, count)
+            search = partial(self._search, query, name, filters, decay, count)
+            if filters.as_of is not None:
+                search = partial(_steadily, ledger, search)
+            hits += self.index.searching(filters.kinds, search)
         return hits if len(namespaces) == 1 else sorted(hits, key=lambda hit: -hit.score)
-
-    def _steadily(
-        self,
-        query: Query,
-        namespace: str,
-        filters: Filters,
-        decay: Mapping[Kind, float],
-        count: int,
-    ) -> list[Hit]:
-        ledger = self.index.ledger
-
-        def search(collections: dict[Kind, Collection]) -> list[Hit]:
-            attempt = partial(self._search, collections, query, namespace, filters, decay, count)
-            if filters.as_of is None:
-                return attempt()
-            # A memory that changes meanwhile would be missed both among the past and the present.
-            for _ in range(2):
-                heads, hits = ledger.read(Catalog.heads), attempt()
-                if ledger.read(Catalog.heads) == heads:
-                    return hits
-            with ledger.locked():
-                return attempt()
-
-        return self.index.searching(filters.kinds, search)
 
     def _search(
         self,
-        collections: dict[Kind, Collection],
         query: Query,
         namespace: str,
         filters: Filters,
         decay: Mapping[Kind, float],
         count: int,
+        collections: dict[Kind, Collection],
     ) -> list[Hit]:
         index, ledger = self.index, self.index.ledger
         self._refresh(collections)
@@ -127,6 +107,20 @@ class Searcher:
             for kind in collections:
                 slots = ledger.reread(lambda c: c.slots_changed_since(kind, 0, _SMALL))  # noqa: B023
                 draw_all(slots, partial(self._deck.draw, collections))
+
+
+def _steadily(
+    ledger: Ledger,
+    search: Callable[[dict[Kind, Collection]], list[Hit]],
+    collections: dict[Kind, Collection],
+) -> list[Hit]:
+    """A memory that changed meanwhile would be missed both among the past and the present."""
+    for _ in range(2):
+        heads, hits = ledger.read(Catalog.heads), search(collections)
+        if ledger.read(Catalog.heads) == heads:
+            return hits
+    with ledger.locked():
+        return search(collections)
 
 
 def _promising(candidates: Candidates, ranking: Ranking, filters: Filters) -> bool:
