@@ -1,11 +1,27 @@
-"""Child processes, for long work that the GIL would not let run beside ours."""
+"""Child processes: ours, for long work that holds the GIL, and those that the caller forks."""
 
+import ctypes
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
+from typing import Protocol
 
 Child = subprocess.Popen[bytes]
+
+
+class ParentsOwn(Protocol):
+    def abandon(self) -> None:
+        """Let go in a forked child, and leave things as the parent has them."""
+
+
+PARENTS_OWN: weakref.WeakSet[ParentsOwn] = weakref.WeakSet()
+
+
+def keep_forever(value: object) -> None:
+    """For a native object whose destructor must not run in a forked child, even at its exit."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
 
 
 def spawn(module: str, *arguments: object) -> Child:

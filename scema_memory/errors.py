@@ -39,6 +39,10 @@ class DamageError(StorageError):
     """A disposable file is not what we wrote. Whoever owns it catches this and rebuilds it."""
 
 
+class StaleError(StorageError):
+    """An erasure, a rebuild or a deletion replaced what a call was using. The call starts again."""
+
+
 def explain(error: ValueError) -> str:
     """One line that names the field and the value."""
     if not isinstance(error, ValidationError):

@@ -34,7 +34,7 @@ from scema_memory.model.records import Episode, MemoryRecord
 from scema_memory.model.values import digest
 from scema_memory.recall.hits import Hit
 from scema_memory.store.memory_store import MemoryStore
-from scema_memory.store.recalling import MAX_K
+from scema_memory.store.verbs.reading import MAX_K
 
 _SEARCHABLE = "langgraph:searchable"
 

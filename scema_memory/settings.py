@@ -65,7 +65,7 @@ def load(root: Path, arguments: Mapping[str, object]) -> Settings:
     """An argument that is None, or a variable that is empty, is not set."""
     path = root / SETTINGS_FILE
     stored = {}
-    with validating(str(path)), suppress(FileNotFoundError, NotADirectoryError):
+    with validating(str(path)), disk.translating(), suppress(FileNotFoundError, NotADirectoryError):
         stored = tomllib.loads(path.read_text("utf-8-sig"))
         Settings.model_validate(stored)
     variables = {name: os.environ.get(f"SCEMA_{name.upper()}") for name in Settings.model_fields}
@@ -80,6 +80,7 @@ def load(root: Path, arguments: Mapping[str, object]) -> Settings:
         return Settings.model_validate(chosen)
 
 
+@disk.translating()
 def save_model(root: Path, model: str) -> None:
     """Name the model in `memory.toml`, keeping the user's other settings and comments."""
     import tomlkit

@@ -14,9 +14,10 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from scema_memory.errors import InvalidInputError, explain
 from scema_memory.model.records import MemoryRecord
-from scema_memory.model.values import Kind, Outcome, iso
-from scema_memory.recall.weights import RELEVANCE_FLOOR
+from scema_memory.model.values import Kind, Outcome
+from scema_memory.recall.rank import RELEVANCE_FLOOR
 from scema_memory.store.memory_store import MemoryStore
+from scema_memory.text.times import iso
 
 Answer = dict[str, Any]
 _PREVIEW, _PAGE, _LABEL, _BRANCHES = 800, 8000, 120, 10  # characters, and entries

@@ -134,12 +134,10 @@ class StandIn:
                 return local.count(name)
             case "POST", _, "points":
                 return local.retrieve(name, body["ids"], True, body["with_vector"])
-            case "POST", _, "points/query":
+            case "POST", _, "points/query/batch":
                 local.get_collection(name)
                 for field in re.findall(r'"key": "(\w+)"', json.dumps(body)):
                     if field not in self.indexed[name]:
                         raise Refusal(f"Index required but not found for {field}")
-                asked = models.QueryRequest(**body)
-                query = (asked.query, asked.using, asked.prefetch, asked.filter)
-                return local.query_points(name, *query, limit=asked.limit, with_payload=False)
+                return local.query_batch_points(name, models.QueryRequestBatch(**body).searches)
         raise Refusal(f"the stand-in does not know {request}")

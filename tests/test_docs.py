@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from scema_memory.interfaces.cli.arguments import VERBS
+from scema_memory.interfaces.cli.arguments import COMMANDS
 from scema_memory.interfaces.cli.main import main
 from scema_memory.settings import Settings
 from scema_memory.tools import TOOLS
@@ -57,6 +57,6 @@ def test_links_lead_somewhere(page):
 
 def test_every_verb_tool_and_setting_is_documented():
     settings = text("memories.md") + text("qdrant.md")
-    assert [verb for verb in VERBS if f"`{verb}`" not in text("command-line.md")] == []
+    assert [verb for verb in COMMANDS if f"`{verb}`" not in text("command-line.md")] == []
     assert [tool for tool in TOOLS if f"`{tool}`" not in text("agents.md")] == []
     assert [name for name in Settings.model_fields if f"`{name}`" not in settings] == []

@@ -2,14 +2,16 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 from pydantic_core import to_json
 
-from scema_memory.errors import DamageError, ScemaError, StorageError
+from scema_memory.errors import DamageError, StaleError
 from scema_memory.log import disk
+
+T = TypeVar("T")
 
 # Failures of the surroundings. Any other means that the file is not what we wrote.
 _NOT_DAMAGE = {
@@ -27,65 +29,101 @@ def many(values: Iterable[object]) -> str:
     return to_json(list(values)).decode()
 
 
-def diagnose(error: Exception, place: Path | str) -> ScemaError:
-    """Our error for one that SQLite or the system raised."""
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_ERROR:  # also what SQLite says of a query that it does not like
-        damaged = str(error).startswith(("no such", "unsupported file", "malformed database"))
-    else:
-        damaged = (
-            not isinstance(error, OSError | sqlite3.ProgrammingError) and code not in _NOT_DAMAGE
-        )
-    if damaged or isinstance(error, FileNotFoundError):
-        return DamageError(f"{place}: {error}")
-    return StorageError(
-        f"cannot use {place}: {error}; check the free space and the permissions, then try again"
-    )
-
-
 class Database:
-    """With no path, it lives in memory. The caller keeps other openers out while it is created."""
+    """SQLite's errors are translated here. With no path, it is a temporary file that has no name.
 
+    The caller keeps other openers out while it is created.
+    """
+
+    @disk.translating()
     def __init__(self, path: Path | None, schema: str, version: int, *, draft: bool = False):
-        self.path = path
+        self.path, self._name = path, str(path or "the temporary folder")
         new = path is None or not path.exists()
         if path and new:
             Database.delete(path)  # a journal left behind would be replayed into the new file
             os.close(disk.private(path, os.O_CREAT | os.O_WRONLY))
-        self._name = str(path)
         self._inode = disk.inode(path) if path else 0
-        self.sql = sqlite3.connect(
-            path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
+        self._sql = self._call(
+            sqlite3.connect, path or "", timeout=60, isolation_level=None, check_same_thread=False
         )
         try:
             if new:
-                self.sql.executescript(
+                self.script(
                     f"PRAGMA synchronous=OFF; BEGIN; {schema};PRAGMA user_version={version}; COMMIT"
                 )
-            self.sql.executescript(
+            self.script(
                 f"PRAGMA journal_mode=WAL; PRAGMA synchronous={'OFF' if draft else 'NORMAL'};"
                 "PRAGMA cache_size=-32000; PRAGMA journal_size_limit=33554432"
             )
-            if self.sql.execute("PRAGMA user_version").fetchone()[0] != version:
+            if self.value("PRAGMA user_version") != version:
                 raise DamageError(f"{path} is empty or from another release")
         except BaseException:
-            self.sql.close()
+            self.close()
             raise
 
     def in_place(self) -> bool:
         """False once the file has been deleted or replaced. Being open, its inode is not reused."""
-        return self.path is not None and disk.inode(self._name) == self._inode
+        return self.path is None or disk.inode(self._name) == self._inode
 
-    @contextmanager
-    def transaction(self, mode: str = "DEFERRED") -> Iterator[sqlite3.Connection]:
-        self.sql.execute(f"BEGIN {mode}")
-        with self.sql:
-            yield self.sql
+    def run(self, query: str, *values: object) -> list[Any]:
+        """All the rows."""
+        return self._call(lambda: self._sql.execute(query, values).fetchall())
+
+    def value(self, query: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        return next((row[0] for row in self.run(query, *values)), None)
+
+    def stream(self, query: str, *values: object) -> Iterator[Any]:
+        """The rows, for a caller that may not want them all."""
+        cursor = self._call(self._sql.execute, query, values)
+        while rows := self._call(cursor.fetchmany, 16):
+            yield from rows
+
+    def run_each(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+        self._call(self._sql.executemany, query, rows)
+
+    def put(self, table: str, rows: Sequence[Sequence[object]], clash: str = "REPLACE") -> None:
+        if rows:
+            marks = ",".join("?" * len(rows[0]))
+            self.run_each(f"INSERT OR {clash} INTO {table} VALUES ({marks})", rows)
+
+    def script(self, statements: str) -> None:
+        self._call(self._sql.executescript, statements)
+
+    def transaction(self, work: Callable[[], T], mode: str = "DEFERRED") -> T:
+        """Inside another, it is part of that one."""
+        if self._sql.in_transaction:
+            return work()
+        try:
+            self.run(f"BEGIN {mode}")
+            result = work()
+            self.run("COMMIT")
+            return result
+        finally:
+            self._call(self._sql.rollback)
 
     def close(self) -> None:
-        self.sql.close()
+        self._sql.close()
 
     @staticmethod
+    @disk.translating()
     def delete(path: Path) -> None:
         for suffix in ("", "-wal", "-shm", "-journal"):
             Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+    def _call(self, function: Callable[..., T], *arguments: object, **options: object) -> T:
+        try:
+            return function(*arguments, **options)
+        except sqlite3.DatabaseError as error:
+            if not self.in_place():
+                raise StaleError(f"{self._name} was replaced while in use") from error
+            if _is_damage(error):
+                raise DamageError(f"{self._name}: {error}") from error
+            raise disk.failure(OSError(f"cannot use {self._name}: {error}")) from error
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_ERROR:  # also what SQLite says of a query that it does not like
+        return str(error).startswith(("no such", "unsupported file", "malformed database"))
+    return code not in _NOT_DAMAGE and not isinstance(error, sqlite3.ProgrammingError)

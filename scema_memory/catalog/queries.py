@@ -3,18 +3,20 @@
 import math
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
-from scema_memory.catalog import schema
+from scema_memory.catalog import schema, slots
 from scema_memory.catalog.database import AMONG, FOR_EACH, Database, many
-from scema_memory.catalog.outlines import Facts, Outline, Reading, stored_outline
+from scema_memory.catalog.documents import Document, Facts, Passage, checked_documents
 from scema_memory.catalog.schema import ROW, Head, Row, record_of, row_of
+from scema_memory.errors import DamageError
 from scema_memory.log.file import Position
 from scema_memory.model.calibration import Branch
+from scema_memory.model.lines import Relation
+from scema_memory.model.namesakes import SEPARATOR
 from scema_memory.model.records import Counterfactual, Edge, MemoryRecord
 from scema_memory.model.values import KINDS, Kind
 
@@ -26,12 +28,22 @@ _FIRST_REALISATION = """
 """
 _COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 _EMPTY = Head()
-_OUTLINES = f"""
-    SELECT {",".join(Facts._fields + Reading._fields)} FROM memories LEFT JOIN passages
-    ON point >= slot << {schema.PASSAGE_BITS} AND point < (slot + 1) << {schema.PASSAGE_BITS}
+_DOCUMENT = ",".join(("slot", *(f"memories.{name}" for name in Facts._fields), *Passage._fields))
+_TURNS = f"""
+    SELECT group_concat(turn) FROM (
+        SELECT slot AS turn FROM memories WHERE session AND ns = own.ns AND session = own.session
+        AND {slots.SQL_KIND} = own.kind AND slot {{}} own.place ORDER BY slot {{}} LIMIT ?1)
 """
-# A page of outlines: a kill loses at most this much embedding, and nobody waits long for a lock.
+# A page of changes: a kill loses at most this much embedding, and nobody waits long for a lock.
 _PAGE_MEMORIES, _PAGE_PASSAGES = 256, 512
+
+
+class Changes(NamedTuple):
+    documents: list[Document]
+    stale: list[int]
+    """The points that earlier revisions had and these have not."""
+    line: int
+    """The latest line that they account for."""
 
 
 def _facet_test(name: str, operand: object) -> str:
@@ -41,6 +53,17 @@ def _facet_test(name: str, operand: object) -> str:
     rounded = isinstance(operand, int | float) and abs(operand) > 1 << 53
     comparison = _COMPARISONS[name]
     return f"value {comparison[0] + '=' if rounded else comparison} ?"
+
+
+def _numbers(joined: str | None) -> list[int]:
+    return sorted(map(int, joined.split(","))) if joined else []
+
+
+class Turns(NamedTuple):
+    """The slots on either side of a memory in its session, nearest first."""
+
+    before: list[int]
+    after: list[int]
 
 
 class Span(NamedTuple):
@@ -56,95 +79,124 @@ class Catalog(Database):
         super().__init__(path, schema.SCHEMA, schema.VERSION, draft=draft)
 
     def _rows(self, clause: str, *values: object) -> Iterator[Row]:
-        return map(row_of, self.sql.execute(f"SELECT {ROW} FROM memories WHERE {clause}", values))
+        return map(row_of, self.stream(f"SELECT {ROW} FROM memories WHERE {clause}", *values))
 
-    def _outlines(self, clause: str, *values: object) -> Iterator[Outline]:
-        width = len(Facts._fields)
-        with closing(self.sql.execute(f"{_OUTLINES} WHERE {clause}", values)) as rows:
-            for facts, run in groupby(rows, itemgetter(slice(width))):
-                yield stored_outline(facts, [row[width:] for row in run if row[width] is not None])
+    def _documents(self, source: str, *values: object) -> list[Document]:
+        width = 1 + len(Facts._fields)
+        rows = self.run(f"SELECT {_DOCUMENT} FROM {source}", *values)
+        memories = groupby(rows, itemgetter(slice(width)))
+        return checked_documents(
+            [
+                (slot, facts, [row[width:] for row in run if row[width] is not None])
+                for (slot, *facts), run in memories
+            ]
+        )
 
     def _column(self, query: str, *values: object) -> list[Any]:
-        return [value for (value,) in self.sql.execute(query, values)]
+        return [value for (value,) in self.run(query, *values)]
 
     # How far it has come
 
     def heads(self) -> dict[Kind, Head]:
         heads = dict.fromkeys(KINDS, _EMPTY)
-        for kind, stamp, offset, number, checksum, *rest in self.sql.execute("SELECT * FROM logs"):
+        for kind, stamp, offset, number, checksum, *rest in self.run("SELECT * FROM logs"):
             heads[kind] = Head(stamp, Position(offset, number, checksum), *rest)
         return heads
 
     def checksum_at(self, line: int) -> int | None:
         """Of the file up to the end of a good line."""
-        return next(iter(self._column("SELECT checksum FROM lines WHERE line = ?", line)), None)
+        return cast(int | None, self.value("SELECT checksum FROM lines WHERE line = ?", line))
 
-    def changed_since(self, kind: Kind, line: int) -> list[Outline]:
-        """The next page of them, in the order of their changes."""
-        first, last = schema.line_range(kind)
-        clause, size = "change > ? AND change <= ? ORDER BY change", 0
-        page: list[Outline] = []
-        for outline in self._outlines(clause, max(first, line), last):
-            page.append(outline)
-            size += len(outline.readings)
-            if len(page) == _PAGE_MEMORIES or size >= _PAGE_PASSAGES:
+    def changes_since(self, kind: Kind, line: int, up_to: int | None = None) -> Changes:
+        """The next page of them."""
+        first, last = slots.line_range(kind)
+        query = """SELECT slot, change, passages, most_passages FROM memories
+            WHERE change > ? AND change <= ? ORDER BY change LIMIT ?"""
+        page, size = [], 0
+        stale: list[int] = []
+        for slot, change, passages, most in self.stream(
+            query, max(first, line), up_to or last, _PAGE_MEMORIES
+        ):
+            page.append(slot)
+            line = change
+            stale += range(slots.point_id(slot, passages), slots.point_id(slot, most))
+            if (size := size + passages) >= _PAGE_PASSAGES:
                 break
-        return page
+        documents = self.documents_at(page)
+        if sum(len(document.passages) for document in documents) != size:
+            raise DamageError("the catalog has lost passages")
+        return Changes(documents, stale, line if page else self.heads()[kind].last)
 
     def slots_changed_since(self, kind: Kind, line: int, limit: int) -> list[int]:
-        first, last = schema.line_range(kind)
+        first, last = slots.line_range(kind)
         query = "SELECT slot FROM memories WHERE change > ? AND change <= ? LIMIT ?"
         return self._column(query, max(first, line), last, limit)
 
     def corrupt(self) -> list[tuple[Span, str]]:
-        return [(Span(*row[:3]), row[3]) for row in self.sql.execute("SELECT * FROM corrupt")]
+        return [(Span(*row[:3]), row[3]) for row in self.run("SELECT * FROM corrupt")]
 
     def corrupt_count(self) -> int:
-        return int(self._column("SELECT count(*) FROM corrupt")[0])
+        return int(self.value("SELECT count(*) FROM corrupt"))
 
     # Memories
 
     def row(self, namespace: str, id: str) -> Row | None:
         return next(self._rows("ns = ? AND id = ?", namespace, id), None)
 
-    def outlines_at(self, slots: Iterable[int]) -> list[Outline]:
-        return list(self._outlines(f"slot {AMONG}", many(slots)))
+    def rows_named(self, namespace: str, ids: Iterable[str]) -> Iterator[Row]:
+        return self._rows(f"ns = ? AND id {AMONG}", namespace, many(ids))
+
+    def documents_at(self, places: Iterable[int]) -> list[Document]:
+        joined = f"memories ON slot = given.value LEFT JOIN passages ON {slots.SQL_OWN_POINTS}"
+        return self._documents(f"{FOR_EACH} {joined}", many(places))
+
+    def documents_with(self, points: Iterable[int]) -> list[Document]:
+        """Each with only these of its passages."""
+        joined = f"passages ON point = given.value CROSS JOIN memories ON slot = {slots.SQL_SLOT}"
+        return self._documents(f"{FOR_EACH} {joined}", many(sorted(points)))
+
+    def turns_around(self, places: Iterable[int], reach: int) -> dict[int, Turns]:
+        """For those of the memories that are in a session."""
+        rows = self.run(
+            f"SELECT place, ({_TURNS.format('<', 'DESC')}), ({_TURNS.format('>', 'ASC')}) FROM"
+            f" (SELECT slot AS place, ns, session, {slots.SQL_KIND} AS kind FROM memories"
+            f" WHERE slot {AMONG} AND session) AS own",
+            *(reach, many(places)),
+        )
+        return {
+            slot: Turns(_numbers(before)[::-1], _numbers(after)) for slot, before, after in rows
+        }
 
     def records_at(
-        self, namespace: str, slots: list[int], as_of: float | None
+        self, namespace: str, places: list[int], as_of: float
     ) -> dict[int, MemoryRecord]:
         """Those that are not forgotten, and have not changed since `as_of`."""
-        rows = self.sql.execute(
+        rows = self.run(
             f"SELECT slot, record FROM {FOR_EACH} memories ON slot = given.value"
             " WHERE +ns = ? AND NOT forgotten AND changed_at <= ?",
-            (many(slots), namespace, math.inf if as_of is None else as_of),
+            *(many(places), namespace, as_of),
         )
         return {slot: record_of(record) for slot, record in rows}
 
     def unwanted(self, namespace: str, now: float) -> tuple[bool, bool]:
         """Whether there are memories of other namespaces, and expired ones of this one."""
-        [[others, expired]] = self.sql.execute(
+        [[others, expired]] = self.run(
             "SELECT EXISTS (SELECT 1 FROM memories WHERE ns < ?1)"
             f" OR EXISTS (SELECT 1 FROM memories WHERE ns > ?1), EXISTS (SELECT 1 FROM {_EXPIRED})",
-            (namespace, now),
+            *(namespace, now),
         )
         return others, expired
 
     def rows_after(self, namespace: str, id: str, limit: int) -> list[Row]:
         return list(self._rows("ns = ? AND id > ? ORDER BY id LIMIT ?", namespace, id, limit))
 
-    def last_id(self, namespace: str, prefix: str) -> str | None:
-        query = "SELECT max(id) FROM memories WHERE ns = ? AND id > ? AND id < ? || x'ff'"
-        last: str | None = self._column(query, namespace, prefix, prefix)[0]
-        return last
-
     def namesakes(self, namespace: str, id: str) -> int:
         """How many memories have the id, or one that is derived from it."""
         query = (
-            "SELECT count(*) FROM memories WHERE ns = ?1 AND id >= ?2 AND id < ?2 || '~' || x'ff'"
-            " AND (id = ?2 OR id > ?2 || '~')"
+            "SELECT count(*) FROM memories WHERE ns = ?1 AND id >= ?2 AND id < ?3 || x'ff'"
+            " AND (id = ?2 OR id > ?3)"
         )
-        return int(self._column(query, namespace, id)[0])
+        return int(self.value(query, namespace, id, id + SEPARATOR))
 
     def newest(
         self,
@@ -160,7 +212,7 @@ class Catalog(Database):
         keyed = "".join(f" AND (0{' OR instr(keys, ?)' * len(group)})" for group in groups)
         return self._rows(
             f"ns = ? AND at >= ? AND at < ? AND NOT forgotten AND changed_at <= ? {keyed}"
-            f" AND slot >> {schema.KIND_SHIFT} {AMONG} ORDER BY at DESC, seq DESC, slot DESC",
+            f" AND {slots.SQL_KIND} {AMONG} ORDER BY at DESC, seq DESC, slot DESC",
             *(namespace, *between, as_of, *(key for group in groups for key in group)),
             many(map(KINDS.index, kinds)),
         )
@@ -169,10 +221,13 @@ class Catalog(Database):
         return self._rows("ns = ? AND lines > 1 AND changed_at > ?", namespace, at)
 
     def live_counts(self, namespace: str, now: float) -> dict[Kind, int]:
-        query = f"SELECT slot >> {schema.KIND_SHIFT}, count(*) FROM {_EXPIRED} GROUP BY 1"
-        with self.transaction():
-            held = self.term_counts(namespace, schema.UNFORGOTTEN.values())
-            expired = dict(self.sql.execute(query, (namespace, now)).fetchall())
+        query = f"SELECT {slots.SQL_KIND}, count(*) FROM {_EXPIRED} GROUP BY 1"
+        held, expired = self.transaction(
+            lambda: (
+                self.term_counts(namespace, schema.UNFORGOTTEN.values()),
+                dict(self.run(query, namespace, now)),
+            )
+        )
         return {
             kind: held.get(schema.UNFORGOTTEN[kind], 0) - expired.get(number, 0)
             for number, kind in enumerate(KINDS)
@@ -184,7 +239,7 @@ class Catalog(Database):
     def own_dimension(self) -> int | None:
         """Of the vectors that callers brought to a store without a model."""
         query = "SELECT length(vector) / 4 FROM memories WHERE vector NOT NULL AND model IS NULL"
-        return next(iter(self._column(query + " LIMIT 1")), None)
+        return cast(int | None, self.value(query + " LIMIT 1"))
 
     # Lines
 
@@ -199,16 +254,16 @@ class Catalog(Database):
 
     def _spans(self, clause: str, *values: object) -> list[Span]:
         query = f"SELECT line, start, end FROM lines WHERE {clause}"
-        return sorted(map(Span._make, self.sql.execute(query, values)))
+        return sorted(map(Span._make, self.run(query, *values)))
 
     def lines_after(
         self, line: int, last: int, namespace: str | None, limit: int
     ) -> list[tuple[int, str, Span]]:
         """The sequence number, the memory's id and the place of each good line, in file order."""
-        rows = self.sql.execute(
+        rows = self.run(
             "SELECT l.seq, id, line, start, end FROM lines AS l CROSS JOIN memories USING (slot)"
             " WHERE line > ? AND line <= ? AND ns = coalesce(?, ns) ORDER BY line LIMIT ?",
-            (line, last, namespace, limit),
+            *(line, last, namespace, limit),
         )
         return [(seq, id, Span(*span)) for seq, id, *span in rows]
 
@@ -216,14 +271,14 @@ class Catalog(Database):
 
     def term_counts(self, namespace: str, terms: Iterable[int]) -> dict[int, int]:
         query = f"SELECT term, memories FROM {FOR_EACH} terms ON term = given.value WHERE ns = ?"
-        return dict(self.sql.execute(query, (many(terms), namespace)).fetchall())
+        return dict(self.run(query, many(terms), namespace))
 
     def names(self, namespace: str, phrases: Iterable[str]) -> list[tuple[str, int]]:
-        return self.sql.execute(
+        return self.run(
             f"SELECT f.value, f.key FROM {FOR_EACH} facets AS f ON f.value = given.value"
             " WHERE ns = ? AND field = ?",
-            (many(phrases), namespace, schema.NAME_FIELD),
-        ).fetchall()
+            *(many(phrases), namespace, schema.NAME_FIELD),
+        )
 
     def facet_keys(
         self, namespace: str, field: str, tests: Sequence[tuple[str, Any]], limit: int
@@ -243,38 +298,36 @@ class Catalog(Database):
         namespace: str,
         end: Literal["from_id", "to_id", "id"],
         value: str,
-        as_of: float | None = None,
+        as_of: float = math.inf,
     ) -> list[Edge]:
         """Those in force, whether or not their ends are live."""
-        found = self._column(
-            f"SELECT edge FROM edges WHERE ns = ?1 AND {end} = ?2 AND at <= ?3"
+        found = self.run(
+            f"SELECT edge, from_id, at FROM edges WHERE ns = ?1 AND {end} = ?2 AND at <= ?3"
             " AND (removed_at IS NULL OR removed_at > ?3) ORDER BY line",
-            *(namespace, value, math.inf if as_of is None else as_of),
+            *(namespace, value, as_of),
         )
-        return [Edge.model_validate_json(edge) for edge in found]
+        return [Relation.model_validate_json(edge).as_edge(*rest) for edge, *rest in found]
 
     def ever_related(self, namespace: str, edge: str) -> bool:
         return bool(self._column("SELECT 1 FROM edges WHERE ns = ? AND id = ?", namespace, edge))
 
-    def branches(self, namespace: str, now: float, as_of: float | None) -> list[Branch]:
+    def branches(self, namespace: str, now: float, as_of: float) -> list[Branch]:
         realised = _FIRST_REALISATION.format("b.ns", "b.decision", "b.hypothesis")
-        until = math.inf if as_of is None else as_of
-        rows = self.sql.execute(
-            "SELECT b.id, b.at, subject, decision, hypothesis,"
+        rows = self.run(
+            "SELECT id, b.at, subject, decision, hypothesis,"
             f" iif(changed_at > ? OR ({_LIVE}), statement, ''), reason, projected, ({realised})"
             " FROM branches AS b CROSS JOIN memories USING (slot)"
             " WHERE b.ns = ? AND b.at <= ? ORDER BY b.at DESC, line DESC",
-            (until, now, until, namespace, until),
+            *(as_of, now, as_of, namespace, as_of),
         )
         return [Branch(*row) for row in rows]
 
-    def resolved(self, record: MemoryRecord, as_of: float | None = None) -> MemoryRecord:
+    def resolved(self, record: MemoryRecord, as_of: float = math.inf) -> MemoryRecord:
         """The record with its realised value, if it is a counterfactual that has one."""
         if not isinstance(body := record.body, Counterfactual):
             return record
         found = self._column(
             _FIRST_REALISATION.format(*"???"),
-            *(record.namespace, body.decision, body.hypothesis),
-            math.inf if as_of is None else as_of,
+            *(record.namespace, body.decision, body.hypothesis, as_of),
         )
         return record.model_copy(update={"realised": found[0]}) if found else record

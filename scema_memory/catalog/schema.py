@@ -1,27 +1,21 @@
-"""The catalog's tables, and the numberings that the index shares with it.
+"""The catalog's tables, and their rows as Python sees them."""
 
-They follow from the bytes of one log file, so every replay arrives at the same ones.
-
-- A *line key* is a kind and a line number. It orders the changes within a kind.
-- A *slot* is a memory's place: its kind, the line that began its session, and its turn in that
-  session. The turns around a memory are therefore the slots next to its own.
-- A *point id* is a slot and the number of a passage.
-"""
-
+import re
+import zlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from scema_memory.catalog.documents import Facts, Passage, facts_of
+from scema_memory.catalog.slots import SQL_KIND
 from scema_memory.errors import DamageError
 from scema_memory.log.file import Position
 from scema_memory.model.fold import Memory, Supplied
 from scema_memory.model.records import MemoryRecord
-from scema_memory.model.values import KINDS, Kind
-from scema_memory.text.passages import MAX_PASSAGES
+from scema_memory.model.values import KINDS
 
-VERSION = 4
-SCHEMA = """
+SCHEMA = f"""
 CREATE TABLE logs (
     kind TEXT PRIMARY KEY, stamp TEXT, offset INT, number INT, checksum INT,
     unterminated INT, last INT, seq INT, points INT) WITHOUT ROWID;
@@ -31,19 +25,17 @@ CREATE TABLE lines (
 CREATE INDEX lines_of_memory ON lines (slot, creates, nth);
 CREATE TABLE corrupt (line INTEGER PRIMARY KEY, start INT, end INT, reason TEXT);
 CREATE TABLE memories (
-    slot INTEGER PRIMARY KEY, change INT, seq INT, outsider INT, passages INT, most_passages INT,
-    forgotten INT, lines INT, changed_at INT, ns TEXT, id TEXT, at INT, last_used_at INT,
-    expires_at REAL, confidence REAL, keys BLOB, names BLOB, model TEXT, record BLOB, vector BLOB);
+    slot INTEGER PRIMARY KEY, change INT, seq INT, by_crate INT, passages INT, most_passages INT,
+    forgotten INT, lines INT, {",".join(Facts._fields)}, record BLOB);
 CREATE UNIQUE INDEX memories_by_id ON memories (ns, id);
 CREATE INDEX memories_by_change ON memories (change);
 CREATE INDEX memories_by_time ON memories (ns, at, seq);
+CREATE INDEX memories_by_turn ON memories (ns, session, {SQL_KIND}) WHERE session;
 CREATE INDEX memories_changed ON memories (ns, changed_at) WHERE lines > 1;
 CREATE INDEX memories_expiring ON memories (ns, expires_at)
     WHERE expires_at NOT NULL AND NOT forgotten;
 CREATE INDEX memories_own_vectors ON memories (ns) WHERE vector NOT NULL AND model IS NULL;
-CREATE TABLE passages (point INTEGER PRIMARY KEY, text TEXT, terms BLOB, addressing INT);
-CREATE TABLE sessions (
-    ns TEXT, kind TEXT, session INT, slot INT, PRIMARY KEY (ns, kind, session)) WITHOUT ROWID;
+CREATE TABLE passages (point INTEGER PRIMARY KEY, {",".join(Passage._fields[1:])});
 CREATE TABLE terms (ns TEXT, term INT, memories INT, PRIMARY KEY (ns, term)) WITHOUT ROWID;
 CREATE TABLE facets (
     ns TEXT, field TEXT, value, key INT, PRIMARY KEY (ns, field, value, key)) WITHOUT ROWID;
@@ -54,17 +46,17 @@ CREATE INDEX edges_by_id ON edges (ns, id);
 CREATE INDEX edges_out ON edges (ns, from_id);
 CREATE INDEX edges_in ON edges (ns, to_id);
 CREATE TABLE branches (
-    ns TEXT, slot INT, decision TEXT, hypothesis TEXT, line INT, id TEXT, at INT, subject TEXT,
+    ns TEXT, slot INT, decision TEXT, hypothesis TEXT, line INT, at INT, subject TEXT,
     statement TEXT, reason TEXT, projected REAL,
     PRIMARY KEY (ns, slot, decision, hypothesis)) WITHOUT ROWID;
 CREATE TABLE realisations (
     ns TEXT, decision TEXT, hypothesis TEXT, line INT, at INT, realised REAL,
     PRIMARY KEY (ns, decision, hypothesis, line)) WITHOUT ROWID
 """
-TABLES = (
-    *("lines", "corrupt", "memories", "passages", "sessions", "terms", "facets", "edges"),
-    *("branches", "realisations"),
-)
+VERSION = zlib.crc32(f"{SCHEMA} reading 1".encode()) >> 1
+"""It follows the columns. Raise its last number when the same columns get other contents."""
+TABLES = [name for name in re.findall(r"CREATE TABLE (\w+)", SCHEMA) if name != "logs"]
+"""Those that any two folds of one log fill alike."""
 
 EVERY_MEMORY = -1
 """The term that each indexed memory holds, so that its count is the size of the corpus."""
@@ -72,34 +64,6 @@ UNFORGOTTEN = {kind: -2 - number for number, kind in enumerate(KINDS)}
 """Likewise, the terms that count each kind's memories, expired and superseded ones included."""
 NAME_FIELD = "name"
 """The facet under which sources and subjects are found by their words."""
-
-LINE_BITS, TURN_BITS, PASSAGE_BITS = 30, 18, (MAX_PASSAGES - 1).bit_length()
-KIND_SHIFT = LINE_BITS + TURN_BITS
-FIRST_TURN = 8
-"""Room on either side of a session, so that neighbouring slots never belong to another."""
-
-
-def line_key(kind: Kind, number: int) -> int:
-    return KINDS.index(kind) << LINE_BITS | number
-
-
-def line_range(kind: Kind) -> tuple[int, int]:
-    return line_key(kind, 0), line_key(kind, (1 << LINE_BITS) - 1)
-
-
-def line_place(key: int) -> tuple[Kind, int]:
-    return KINDS[key >> LINE_BITS], key & ((1 << LINE_BITS) - 1)
-
-
-def next_slot(previous: int | None, line: int) -> int:
-    """The slot after a session's latest, or the first of a new run."""
-    if previous is None or (previous + FIRST_TURN) >> TURN_BITS != previous >> TURN_BITS:
-        return line << TURN_BITS | FIRST_TURN
-    return previous + 1
-
-
-def point_id(slot: int, passage: int = 0) -> int:
-    return slot << PASSAGE_BITS | passage
 
 
 class Head(NamedTuple):
@@ -119,32 +83,35 @@ class Head(NamedTuple):
 class Row:
     """A memory in its slot."""
 
+    memory: Memory
     slot: int
     change: int
+    """The key of its latest line."""
     seq: int
-    outsider: bool
-    """Created by the crate, which does not keep ids unique."""
-    passages: int
-    most_passages: int
+    by_crate: bool
+    passages: int = 0
+    most_passages: int = 0
     """Of any revision."""
-    memory: Memory
 
 
-ROW = """
-    slot, change, seq, outsider, passages, most_passages,
-    forgotten, lines, changed_at, model, record, vector
-"""
+_PLACE = ("slot", "change", "seq", "by_crate", "passages", "most_passages")
+ROW = f"forgotten, lines, changed_at, model, record, vector, {','.join(_PLACE)}"
 
 
 def row_of(columns: tuple[Any, ...]) -> Row:
-    slot, change, seq, outsider, passages, most = columns[:6]
-    forgotten, lines, changed_at, model, record, vector = columns[6:]
+    forgotten, lines, changed_at, model, record, vector, *place = columns
     supplied = Supplied(vector, model) if vector else None
-    memory = Memory(record_of(record), supplied, bool(forgotten), lines, changed_at)
-    return Row(slot, change, seq, bool(outsider), passages, most, memory)
+    return Row(Memory(record_of(record), supplied, bool(forgotten), lines, changed_at), *place)
 
 
-def record_of(data: bytes) -> MemoryRecord:
+def columns_of(row: Row) -> tuple[object, ...]:
+    memory, record = row.memory, row.memory.record
+    data = record.model_dump_json(exclude_computed_fields=True, exclude_none=True)
+    place = (getattr(row, name) for name in _PLACE)
+    return *place, memory.forgotten, memory.lines, *facts_of(memory), data
+
+
+def record_of(data: str) -> MemoryRecord:
     try:
         return MemoryRecord.model_validate_json(data, context="checked")
     except ValidationError:

@@ -1,58 +1,61 @@
 """The fold's work on text: each memory's passages, and how many memories hold each term."""
 
-import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import repeat
 
 import numpy as np
 
-from scema_memory.catalog.outlines import Reading, readings_of, searchable
+from scema_memory.catalog.documents import Passage, passages_of, searchable
+from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import EVERY_MEMORY, UNFORGOTTEN, Row
 from scema_memory.model.fold import Memory
 from scema_memory.text.bm25 import TERM
 
-_ADD = "INSERT INTO terms VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET memories = memories + ?3"
+_ADD = """
+    INSERT INTO terms VALUES (?1, ?2, ?3)
+    ON CONFLICT (ns, term) DO UPDATE SET memories = memories + ?3
+"""
 _PRUNE = "DELETE FROM terms WHERE ns = ? AND term = ? AND memories = 0"
 
 
-def reread(sql: sqlite3.Connection, touched: Iterable[tuple[Memory | None, Row]]) -> int:
+def reread(catalog: Catalog, touched: Iterable[tuple[Memory | None, Row]]) -> int:
     """Takes rows with their earlier states. Returns the change in the number of passages."""
-    old: dict[str, list[list[Reading]]] = defaultdict(list)
-    new: dict[str, list[list[Reading]]] = defaultdict(list)
-    unforgotten: Counter[tuple[str, int]] = Counter()
+    old: dict[str, list[list[Passage]]] = defaultdict(list)
+    new: dict[str, list[list[Passage]]] = defaultdict(list)
+    counts: dict[str, Counter[int]] = defaultdict(Counter)
     for before, row in touched:
         namespace, kind = row.memory.record.namespace, row.memory.record.kind
-        if change := (not before or before.forgotten) - row.memory.forgotten:
-            unforgotten[namespace, UNFORGOTTEN[kind]] += change
+        was_gone = not before or before.forgotten
+        counts[namespace][UNFORGOTTEN[kind]] += was_gone - row.memory.forgotten
         if searchable(before) != searchable(row.memory):
-            for side, memory in ((old, before), (new, row.memory)):
-                if readings := readings_of(row.slot, memory):
-                    side[namespace].append(readings)
-    gone = [(r.point,) for memories in old.values() for readings in memories for r in readings]
-    come = [r for memories in new.values() for readings in memories for r in readings]
-    sql.executemany("DELETE FROM passages WHERE point = ?", gone)
-    sql.executemany("INSERT INTO passages VALUES (?, ?, ?, ?)", come)
-    for side, sign in ((new, 1), (old, -1)):
-        for namespace, memories in side.items():
-            terms, counts = _holders(memories, sign)
-            sql.executemany(_ADD, zip(repeat(namespace), terms, counts))
-            if sign < 0:
-                sql.executemany(_PRUNE, zip(repeat(namespace), terms))
-    sql.executemany(_ADD, [(*key, change) for key, change in unforgotten.items()])
-    sql.executemany(_PRUNE, unforgotten)
+            if before and (passages := passages_of(row.slot, before)):
+                old[namespace].append(passages)
+            if passages := passages_of(row.slot, row.memory):
+                new[namespace].append(passages)
+            row.passages = len(passages)
+    gone = [(p.point,) for memories in old.values() for passages in memories for p in passages]
+    come = [p for memories in new.values() for passages in memories for p in passages]
+    catalog.run_each("DELETE FROM passages WHERE point = ?", gone)
+    catalog.put("passages", come)
+    for namespace, changes in counts.items():
+        changes.update(_holders(new[namespace]))
+        changes.subtract(_holders(old[namespace]))
+        catalog.run_each(_ADD, [(namespace, term, n) for term, n in changes.items() if n])
+        catalog.run_each(_PRUNE, [(namespace, term) for term, n in changes.items() if n < 0])
     return len(come) - len(gone)
 
 
-def _holders(memories: list[list[Reading]], sign: int) -> tuple[list[int], list[int]]:
-    """The terms in order, and how many of the memories hold each, times `sign`."""
+def _holders(memories: list[list[Passage]]) -> dict[int, int]:
+    """How many of the memories hold each term."""
+    if not memories:
+        return {}
     held = np.frombuffer(b"".join(map(_distinct, memories)), TERM)["term"]
     terms, counts = np.unique(held, return_counts=True)
-    return [EVERY_MEMORY, *terms.tolist()], [sign * len(memories), *(sign * counts).tolist()]
+    return {EVERY_MEMORY: len(memories)} | dict(zip(terms.tolist(), counts.tolist(), strict=True))
 
 
-def _distinct(readings: list[Reading]) -> bytes:
-    if len(readings) == 1:
-        return readings[0].terms
-    held = np.frombuffer(b"".join(reading.terms for reading in readings), TERM)
+def _distinct(passages: list[Passage]) -> bytes:
+    if len(passages) == 1:
+        return passages[0].terms
+    held = np.frombuffer(b"".join(passage.terms for passage in passages), TERM)
     return held[np.unique(held["term"], return_index=True)[1]].tobytes()

@@ -1,15 +1,15 @@
 """One model's vectors by namespace and text. An entry that fails its checksum is a miss."""
 
 import logging
-import sqlite3
 import threading
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from scema_memory.catalog.database import FOR_EACH, Database, diagnose, many
-from scema_memory.errors import DamageError
+from scema_memory.catalog.database import AMONG, FOR_EACH, Database, many
+from scema_memory.errors import DamageError, StaleError
 from scema_memory.log import disk
 from scema_memory.log.root import Root
 from scema_memory.model.keys import hashed
@@ -33,12 +33,12 @@ class VectorCache:
 
     def __init__(self, root: Root, fingerprint: str) -> None:
         self.root, self.path = root, root.cache / f"{fingerprint}.sqlite"
-        self.mutex = threading.RLock()
+        self._mutex = threading.RLock()
         self._database: Database | None = None
 
     def get(self, keys: Set[int]) -> dict[int, bytes]:
         query = f"SELECT v.key, checksum, data FROM {FOR_EACH} vectors AS v ON v.key = given.value"
-        rows = self._use(lambda database: database.sql.execute(query, (many(keys),)).fetchall())
+        rows = self._use(lambda database: database.run(query, many(keys)))
         found = {
             key: data
             for key, checksum, data in rows
@@ -53,49 +53,49 @@ class VectorCache:
         rows = [(key, _checksum(key, data), data) for key, data in entries.items()]
 
         def insert(database: Database) -> None:
-            with database.transaction("IMMEDIATE") as sql:
-                if still_wanted():
-                    sql.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+            if still_wanted():
+                database.put("vectors", rows)
 
         if rows:
-            self._use(insert)
+            self._use(lambda database: database.transaction(lambda: insert(database), "IMMEDIATE"))
 
-    def erase(self, keys: Iterable[int]) -> None:
-        rows = [(key,) for key in keys]
-
+    def erase(self, keys: Set[int]) -> None:
         def delete(database: Database) -> None:
-            with database.transaction("IMMEDIATE") as sql:
-                sql.executemany("DELETE FROM vectors WHERE key = ?", rows)
-            if database.sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            database.run(f"DELETE FROM vectors WHERE key {AMONG}", many(keys))
+            if database.value("PRAGMA wal_checkpoint(TRUNCATE)"):
                 Database.delete(self.path)  # a stuck reader keeps the old pages alive
 
         self._use(delete)
 
+    @contextmanager
+    def at_rest(self) -> Iterator[None]:
+        """Closed, and kept so."""
+        with self._mutex:
+            self.close()
+            yield
+
     def close(self) -> None:
-        with self.mutex:
+        with self._mutex:
             if self._database:
                 self._database.close()
             self._database = None
 
-    def _use(self, work: Callable[[Database], T], *, mend: bool = True) -> T:
-        with self.mutex:
+    def _use(self, work: Callable[[Database], T]) -> T:
+        with self._mutex:
             try:
                 return work(self._open())
-            except (sqlite3.DatabaseError, OSError, DamageError) as error:
-                found = error if isinstance(error, DamageError) else diagnose(error, self.path)
-                if not mend or not (isinstance(found, DamageError) or not self.path.exists()):
-                    raise found from None
-                logger.warning("%s; starting the vector cache afresh", found)
+            except (DamageError, StaleError) as error:
+                logger.warning("%s; starting the vector cache afresh", error)
                 self.close()
                 Database.delete(self.path)
-                return self._use(work, mend=False)
+                return work(self._open())
 
     def _open(self) -> Database:
         if not (self._database and self._database.in_place()):
             self.close()
             with disk.FolderLock(self.root.disposable(self.root.cache)):
                 self._database = Database(self.path, _SCHEMA, _VERSION)
-            self._database.sql.executescript("PRAGMA secure_delete=ON; PRAGMA synchronous=OFF")
+            self._database.script("PRAGMA secure_delete=ON; PRAGMA synchronous=OFF")
         return self._database
 
 

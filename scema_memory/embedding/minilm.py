@@ -9,20 +9,19 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from scema_memory.children import keep_forever
 from scema_memory.embedding.embedder import Baseline, Embedder, Encoding, unit
 from scema_memory.embedding.tokens import sign_bits
 from scema_memory.errors import ModelUnavailableError
-from scema_memory.heap import keep_forever
 from scema_memory.model.values import digest
 from scema_memory.settings import DEFAULT_MODEL
 from scema_memory.text.english import muted
-from scema_memory.text.memo import memoised
-from scema_memory.text.terms import ENDINGS
+from scema_memory.text.terms import RECURRING_WORDS
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -75,12 +74,9 @@ def _encode(session: Any, text: str) -> Encoding:
     return Encoding(unit(np.add.reduce(states)), sign_bits(states.take(rows, 0)), words, unknown)
 
 
-@memoised
+@lru_cache(RECURRING_WORDS)
 def _pieces(word: str) -> tuple[list[int], list[int], int]:
     """Its token ids, the places of those that are kept, and how many more are unknown."""
-    if len(word) > 1 and word[-1] in ENDINGS and word[-2].isalpha():  # known without it, perhaps
-        ids, known, unknown = _pieces(word[:-1])
-        return ids + _pieces(word[-1])[0], known, unknown
     tokens, letters = _tokenizer().encode(word, add_special_tokens=False), muted(word)
     ids = tokens.ids
     telling = [n for n, (start, _) in enumerate(tokens.offsets) if letters[start].isalnum()]
@@ -134,7 +130,7 @@ def _loading(file: str) -> Iterator[str]:
     from huggingface_hub.constants import HF_HUB_CACHE
 
     folder = "models--" + _REPOSITORY.replace("/", "--")
-    # The cache's documented layout. The hub's client would cost a quarter second of imports.
+    # The cache's documented layout. The hub's client would make a cold recall a quarter slower.
     path = os.path.join(HF_HUB_CACHE, folder, "snapshots", _REVISION, file)
     if not os.path.exists(path):
         from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url

@@ -3,9 +3,9 @@
 import heapq
 from collections.abc import Iterator
 
-from scema_memory.catalog.ledger import Ledger
+from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
-from scema_memory.catalog.schema import line_range
+from scema_memory.catalog.slots import line_range
 from scema_memory.errors import StorageError
 from scema_memory.model.lines import FORMAT_VERSION, Line
 from scema_memory.model.values import KINDS, Kind
@@ -13,17 +13,17 @@ from scema_memory.model.values import KINDS, Kind
 _PAGE_LINES, _PAGE_BYTES = 500, 4 << 20
 
 
-def exported(ledger: Ledger, namespace: str | None) -> Iterator[Line]:
+def exported(live: LiveCatalog, namespace: str | None) -> Iterator[Line]:
     """As the store stood when this began. Writers go on meanwhile."""
-    ends = ledger.read_locked(
+    ends = live.read_locked(
         lambda c: {k: (head.last, c.checksum_at(head.last)) for k, head in c.heads().items()}
     )
-    files = (_lines(ledger, kind, namespace, *ends[kind]) for kind in KINDS)
+    files = (_lines(live, kind, namespace, *ends[kind]) for kind in KINDS)
     return heapq.merge(*files, key=lambda line: line.seq)
 
 
 def _lines(
-    ledger: Ledger, kind: Kind, namespace: str | None, last: int, checksum: int | None
+    live: LiveCatalog, kind: Kind, namespace: str | None, last: int, checksum: int | None
 ) -> Iterator[Line]:
     after = line_range(kind)[0]
 
@@ -34,7 +34,7 @@ def _lines(
             )
         found, size = [], 0
         places = catalog.lines_after(after, last, namespace, _PAGE_LINES)
-        lines = ledger.lines(span for *_, span in places)
+        lines = live.lines(span for *_, span in places)
         for (seq, id, span), line in zip(places, lines, strict=True):
             found.append(
                 (span.line, line.model_copy(update={"id": id, "seq": seq, "v": FORMAT_VERSION}))
@@ -43,6 +43,6 @@ def _lines(
                 break
         return found
 
-    while lines := ledger.read_locked(page):
+    while lines := live.read_locked(page):
         yield from (line for _, line in lines if line.body.body != "erasure")
         after = lines[-1][0]

@@ -1,11 +1,7 @@
 """Rows of every format that can be imported, as drafts. Each row says by its fields what it is."""
 
-import re
 import reprlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from datetime import datetime
-from itertools import product
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -16,19 +12,15 @@ from scema_memory.errors import validating
 from scema_memory.log.file import parse
 from scema_memory.model.lines import Line
 from scema_memory.model.records import Belief, Body, MemoryRecord
-from scema_memory.model.values import MAX_SECONDS, check_name, check_text, digest, seconds
-from scema_memory.store.batch import relation
-from scema_memory.store.bulk import Placed
-from scema_memory.store.drafts import Details, Draft, draft, row_draft
+from scema_memory.model.values import check_name, check_text, digest
+from scema_memory.text.times import seconds_in_file
+from scema_memory.writing.batch import relation
+from scema_memory.writing.bulk import Placed
+from scema_memory.writing.drafts import Details, Draft, checked_details, draft, row_draft
 
 _FLAT = {"text", "outcome", "evidence", "namespace", *Details.__annotations__}
 _OTHER_NAMES = {"at": ("created_at", "timestamp"), "text": ("content",)}
 _MEM0 = {"memory": "text", "user_id": "namespace", "agent_id": "source", "run_id": "session"}
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
-_NOT_ISO = re.compile(r"\s*(\d{4}/|(\d\d? )?[A-Za-z]{3})")
-_DAYS = ("%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y")  # unambiguous
-_HOURS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S %z", " %H:%M:%S GMT")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-2]\d|3[01])(\d{4}|\d{6})?)?")
 
 
 def drafts(
@@ -75,7 +67,8 @@ def _flat(row: dict[str, Any], namespace: str, embedder: Embedder) -> Draft:
         if isinstance(fields.get(name), str):
             fields[name] = [fields[name]]
     if "at" in fields:
-        fields["at"] = _time(fields["at"])
+        with validating("at"):
+            fields["at"] = seconds_in_file(fields["at"])
     metadata = fields.get("metadata", {})
     if not isinstance(metadata, dict):
         raise ValueError(f"metadata must be an object, got {reprlib.repr(metadata)}")
@@ -87,8 +80,6 @@ def _flat(row: dict[str, Any], namespace: str, embedder: Embedder) -> Draft:
 
 def _sorted_out(row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields that we know, whatever their case, and the rest."""
-    if row.keys() <= _FLAT and all(row.values()):
-        return row, {}
     if "memory" in row:  # mem0 writes null for every field that it has no use for
         row = {key: value for key, value in row.items() if value is not None}
     spelt = {key.strip().lower(): key for key in row} | {key: key for key in row}
@@ -106,22 +97,6 @@ def _sorted_out(row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _unset(name: str) -> tuple[object, ...]:
     return (None,) if name == "text" else (None, "")
-
-
-def _time(value: object) -> float:
-    """Seconds, or milliseconds or finer, told apart by size. What is ambiguous is refused."""
-    if isinstance(value, bool) or not _NUMBER.fullmatch(text := str(value).strip()):
-        for day, hour in product(_DAYS, _HOURS) if _NOT_ISO.match(str(value)) else ():
-            with suppress(ValueError):
-                return seconds(datetime.strptime(str(value).strip().replace(",", ""), day + hour))
-        return seconds(value)
-    number = float(text)
-    if _COMPACT_DATE.fullmatch(text) or 20_000 < number < 80_000:  # or a spreadsheet's day count
-        raise ValueError(f"at: {text} could be a date or Unix seconds; write it as 2026-01-31")
-    for scale in (1, 1e3, 1e6, 1e9):
-        if abs(number) < MAX_SECONDS * scale:
-            return number / scale
-    return seconds(number)
 
 
 class _Graph:
@@ -158,7 +133,7 @@ class _Graph:
             yield place, edge
 
     def _belief(self, id: str, subject: str, claim: str, metadata: dict[str, Any]) -> Draft:
-        details = {"id": id, "subject": subject, "metadata": metadata}
+        details = checked_details({"id": id, "subject": subject, "metadata": metadata})
         return draft(self._namespace, Belief(claim=claim), details, self._embedder)
 
 

@@ -1,140 +1,118 @@
-"""The JSON objects of a file, one at a time and each with its line.
+"""The rows of a JSON file, one at a time and each with its line.
 
 JSON Lines, an array, and an object that wraps arrays of rows are all read in one pass, in memory
 that is bounded by the largest row.
 """
 
-import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from typing import Any, TextIO
+from decimal import Decimal
+from typing import IO, Any
+
+import ijson
 
 from scema_memory.errors import InvalidInputError
 from scema_memory.model.lines import MAX_LINE
 
 _WRAPPERS = ("results", "records", "memories", "entities", "relations")
-_WRAPPED = re.compile(rf'\{{\s*"(?:{"|".join(_WRAPPERS)})"\s*:\s*\[')
-_SPACE = re.compile(r"[\s\ufeff\x1a]*")
-_BLOCK = 1 << 18
+_ROW_FIELDS = {"text", "memory", "content", "body", "name"}
+_BLOCK, _MAX_DEPTH = 1 << 16, 200
+# ijson would turn half a character into a question mark.
+_LONE_SURROGATE = re.compile(rb"\\(?<!\\\\)(?:\\\\)*u[dD][89abAB]..(?:[^\\]|\\[^u]|\\u[^dD])")
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        twice = next(key for key, value in pairs if found[key] is not value or key == pairs[-1][0])
-        raise ValueError(f"the key {twice!r} appears twice in one object")
-    return found
-
-
-_decode = json.JSONDecoder(object_pairs_hook=_unique).raw_decode
-
-
-def objects(file: TextIO) -> Iterator[tuple[int, dict[str, Any]]]:
+def objects(file: IO[Any]) -> Iterator[tuple[int, dict[str, Any]]]:
     reader = _Reader(file)
     try:
-        while first := reader.peek():
-            if first == "[":
-                yield from reader.array()
-            elif reader.at_wrapper():
-                yield from reader.wrapper()
-            else:
-                line, row = reader.row()
-                wrapped = [row[key] for key in _WRAPPERS if isinstance(row.get(key), list)]
-                if wrapped and not row.keys() & {"text", "memory", "content", "body", "name"}:
-                    yield from ((line, _object(item)) for rows in wrapped for item in rows)
-                else:
-                    yield line, row
-    except UnicodeError as error:
-        raise InvalidInputError(f"the file is not UTF-8 ({error}); save it as UTF-8") from None
-    except RecursionError:
-        raise InvalidInputError(f"line {reader.line}: nested too deeply") from None
-    except json.JSONDecodeError as error:
-        line = reader.line + error.doc.count("\n", reader.at, error.pos)
-        began = f" in the row from line {reader.line}" * (line > reader.line)
-        raise InvalidInputError(f"line {line}: not valid JSON{began}: {error.msg}") from None
-    except ValueError as error:
-        raise InvalidInputError(f"line {reader.line}: {error}") from None
+        for event in reader.events:
+            yield from reader.top_level(*event)
+    except (ijson.JSONError, ValueError) as error:
+        raise InvalidInputError(f"line {reader.line}: {_cause(error)}") from None
 
 
-def _object(value: object) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise ValueError(
-            f'expected an object such as {{"text": "..."}}, got {type(value).__name__}'
-        )
-    return value
+def _cause(error: Exception) -> str:
+    said = str(error).partition("\n")[0]
+    if isinstance(error, UnicodeError) or "UTF8" in said:
+        return "the file is not UTF-8; save it as UTF-8"
+    return f"not valid JSON: {said}" if isinstance(error, ijson.JSONError) else said
 
 
 class _Reader:
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._text = file, ""
-        self.at, self.line = 0, 1
+    def __init__(self, file: IO[Any]) -> None:
+        self.line, self._row_bytes = 1, 0
+        self.events = self._events(file)
 
-    def peek(self) -> str:
-        """The next character that is not space; empty at the end."""
-        while True:
-            space = _SPACE.match(self._text, self.at)
-            self._advance(space.end() if space else self.at)
-            if len(self._text) - self.at > 64 or not self._more():
-                return self._text[self.at : self.at + 1]
-
-    def at_wrapper(self) -> bool:
-        return bool(_WRAPPED.match(self._text, self.at))
-
-    def row(self) -> tuple[int, dict[str, Any]]:
-        self.peek()
-        line, (value, end) = self.line, self._value()
-        row = _object(value)
-        self._advance(end)
-        return line, row
-
-    def array(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        for _ in self._items("[", "]"):
-            yield self.row()
-
-    def wrapper(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        for _ in self._items("{", "}"):
-            key, end = self._value()
-            self._advance(end)
-            self._expect(":")
-            if self.peek() == "[" and key in _WRAPPERS:
-                yield from self.array()
-            elif key in ("text", "memory"):
-                raise ValueError(f"a row's first field must not be one of {', '.join(_WRAPPERS)}")
+    def top_level(self, event: str, value: Any) -> Iterator[tuple[int, dict[str, Any]]]:
+        if event == "start_array":
+            yield from self._rows()
+            return
+        line, fields, wrapper = self._begin_row(event), dict[str, Any](), False
+        for key in self._keys(fields):
+            event, value = next(self.events)
+            if event == "start_array" and key in _WRAPPERS and (wrapper or not fields):
+                wrapper = True
+                yield from self._rows()
             else:
-                self._advance(self._value()[1])
+                fields[key] = self._value(event, value, 1)
+        lists = [fields[key] for key in _WRAPPERS if isinstance(fields.get(key), list)]
+        if wrapper and fields.keys() & {"text", "memory"}:
+            raise ValueError(f"a row's first field must not be one of {', '.join(_WRAPPERS)}")
+        if lists and not fields.keys() & _ROW_FIELDS:
+            for row in (row for rows in lists for row in rows):
+                yield self._begin_row("start_map" if isinstance(row, dict) else "value"), row
+        elif not wrapper:
+            yield line, fields
 
-    def _items(self, opening: str, closing: str) -> Iterator[None]:
-        self._expect(opening)
-        while self.peek() != closing:
-            yield
-            if self.peek() != closing:
-                self._expect(",")
-        self._expect(closing)
+    def _rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        while (event := next(self.events))[0] != "end_array":
+            yield self._begin_row(event[0]), self._value(*event, 0)
 
-    def _expect(self, mark: str) -> None:
-        if (found := self.peek()) != mark:
-            raise ValueError(f"not valid JSON: expected {mark!r}, got {found or 'the end'!r}")
-        self._advance(self.at + 1)
+    def _begin_row(self, event: str) -> int:
+        if event != "start_map":
+            raise ValueError('expected an object such as {"text": "..."}')
+        self._row_bytes = 0
+        return self.line
 
-    def _value(self) -> tuple[Any, int]:
-        while True:
-            try:
-                return _decode(self._text, self.at)
-            except json.JSONDecodeError as error:
-                if "\0" in self._text[self.at : self.at + 4]:
-                    raise UnicodeError("it looks like UTF-16") from None
-                cut_off = error.msg.startswith("Unterminated") or len(self._text) - error.pos < 16
-                if cut_off and len(self._text) - self.at > MAX_LINE:
-                    raise ValueError(f"the row is over the limit of {MAX_LINE:,} bytes") from None
-                if not (cut_off and self._more()):
-                    raise
+    def _keys(self, fields: dict[str, Any]) -> Iterator[str]:
+        while (key := next(self.events)[1]) is not None:
+            if key in fields:
+                raise ValueError(f"the key {key!r} appears twice in one object")
+            yield key
 
-    def _more(self) -> bool:
-        block = self._file.read(max(_BLOCK, len(self._text) - self.at))
-        if block:
-            self._text, self.at = self._text[self.at :] + block, 0
-        return bool(block)
+    def _value(self, event: str, value: Any, depth: int) -> Any:
+        if depth > _MAX_DEPTH:
+            raise ValueError("nested too deeply")
+        if event == "start_map":
+            value = {}
+            for key in self._keys(value):
+                value[key] = self._value(*next(self.events), depth + 1)
+        elif event == "start_array":
+            items = iter(self.events.__next__, ("end_array", None))
+            value = [self._value(*item, depth + 1) for item in items]
+        return float(value) if isinstance(value, Decimal) else value
 
-    def _advance(self, to: int) -> None:
-        self.line += self._text.count("\n", self.at, to)
-        self.at = to
+    def _events(self, file: IO[Any]) -> Iterator[tuple[str, Any]]:
+        """The parser is given a line at a time, so that we know where it is."""
+        found, block = ijson.sendable_list(), b""
+        parser = ijson.basic_parse_coro(found, multiple_values=True)
+        started = False
+        while read := file.readline(_BLOCK):
+            self.line += block.endswith(b"\n")
+            overlap, block = block[-16:], read.encode() if isinstance(read, str) else read
+            self._row_bytes += len(block)
+            if self._row_bytes > MAX_LINE + _BLOCK:
+                raise ValueError(f"the row is over the limit of {MAX_LINE:,} bytes")
+            if _LONE_SURROGATE.search(overlap + block):
+                raise ValueError("a lone surrogate: not valid Unicode")
+            if b"\0" in block[:4]:
+                raise UnicodeError
+            data = block.removeprefix(BOM_UTF8) if overlap[-1:] in b"\n" else block
+            if data := data.rstrip(b"\x1a"):  # DOS's end of file
+                parser.send(data)
+            started = started or bool(data.strip())
+            yield from found
+            found.clear()
+        if started:
+            parser.close()
+            yield from found

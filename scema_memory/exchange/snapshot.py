@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from scema_memory.catalog.view import View, every_row
 from scema_memory.model.fold import apply
 from scema_memory.model.lines import Line
 from scema_memory.model.records import Edge, Frozen
 from scema_memory.model.retries import repeats
 from scema_memory.model.values import DEFAULT_NAMESPACE, Kind
-from scema_memory.store.batch import Batch
-from scema_memory.store.drafts import restating
-from scema_memory.store.reading import View, every_row
+from scema_memory.writing.batch import Batch
+from scema_memory.writing.drafts import restating
 
 
 class Snapshot(Frozen):
@@ -25,7 +25,7 @@ class Snapshot(Frozen):
 def take(view: View, kinds: Sequence[Kind]) -> Snapshot:
     rows = [
         row
-        for row in every_row(view.ledger, view.namespace)
+        for row in every_row(view.live, view.namespace)
         if row.memory.record.kind in kinds and row.memory.live(view.now)
     ]
     memories = [row.memory for row in sorted(rows, key=lambda row: (row.seq, row.slot))]
@@ -49,7 +49,7 @@ def checked(data: bytes) -> Snapshot:
 def restore(batch: Batch, namespace: str, snapshot: Snapshot) -> int:
     """Plans only the differences, and returns how many there are."""
     wanted = {line.id: line.model_copy(update={"ns": namespace}) for line in snapshot.memories}
-    for row in every_row(batch.ledger, namespace):
+    for row in every_row(batch.store, namespace):
         record = row.memory.record
         if record.kind in snapshot.kinds and record.id not in wanted and row.memory.live(batch.now):
             batch.forget(namespace, record.id)

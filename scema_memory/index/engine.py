@@ -1,23 +1,24 @@
 """What a Qdrant engine does for us: store, filter and return candidates. Ranking is above it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from scema_memory.catalog.schema import line_place
+from scema_memory.catalog.slots import line_number
 from scema_memory.embedding.embedder import Vector
-from scema_memory.index.points import Point, Sparse
-from scema_memory.model.values import Kind
+from scema_memory.index.points import VERSION, Point, Sparse
+from scema_memory.model.values import Kind, digest
+from scema_memory.progress import Progress
 
 DENSE, SPARSE = "dense", "bm25"
 RANGE_FIELDS = ("at", "changed_at", "last_used_at", "expires_at")
 """Integer fields with a payload index. `namespace`, `keys` and `confidence` have one too."""
 CROWD = 4096
-"""How many near-equal points `freshest` looks through."""
+"""How many near-equal points a search for the freshest looks through."""
 EF_CONSTRUCT = 200
 """Twice Qdrant's default. The graph takes twice as long to build, and misses a third as much."""
 
@@ -25,6 +26,18 @@ EF_CONSTRUCT = 200
 def hnsw_ef(points: int) -> int:
     """The breadth of search that keeps about 97% of the exact top 10."""
     return round(200 * math.sqrt(min(max(1, points / 100_000), 25)))
+
+
+class Space(NamedTuple):
+    """Whose vectors a collection holds."""
+
+    model: str | None
+    fingerprint: str
+    dimension: int
+
+    @property
+    def name(self) -> str:
+        return digest(self.fingerprint, VERSION)
 
 
 class Mark(NamedTuple):
@@ -36,7 +49,7 @@ class Mark(NamedTuple):
     """Slots whose text the model refused. Words find them until a later try succeeds."""
 
     def lines_before(self, last: int) -> int:
-        return max(0, line_place(last)[1] - line_place(self.line)[1])
+        return max(0, line_number(last) - line_number(self.line))
 
 
 class Range(NamedTuple):
@@ -101,15 +114,17 @@ Scored = list[tuple[float, int]]
 """Scores with their point ids, best first."""
 
 
-class Searchable(Protocol):
-    def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored: ...
+class Search(NamedTuple):
+    kind: Kind
+    query: Vector | Sparse
+    narrowing: Narrowing
+    limit: int
+    freshest_above: float | None = None
+    """If given, it finds the most recently used of the points that score at least this."""
 
-    def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
-        """The most recently used of the points that score at least `floor`."""
 
-
-class Collection(Searchable, Protocol):
-    """One kind's points. A method raises `DamageError` if the collection must be opened anew."""
+class Collection(Protocol):
+    """One kind's points. After a `DamageError` or a `StaleError` it must be opened anew."""
 
     def mark(self) -> Mark: ...
 
@@ -121,9 +136,6 @@ class Collection(Searchable, Protocol):
 
     def count(self) -> int: ...
 
-    def payloads(self, ids: Sequence[int]) -> dict[int, dict[str, Any]]:
-        """Of those that exist."""
-
     def points(self, ids: Sequence[int]) -> list[Point]: ...
 
     def publish(self) -> None:
@@ -132,11 +144,23 @@ class Collection(Searchable, Protocol):
     def discard(self) -> None:
         """Throw away a collection that cannot be trusted."""
 
-    def close(self) -> None: ...
+    def tend(self, waiting: Progress | None) -> bool:
+        """Upkeep, beside searches. With `waiting`, it is finished and not only begun.
+
+        Returns whether opening the kind anew would give a better collection.
+        """
+
+    def close(self, *, exiting: bool = False) -> None: ...
 
 
 class Engine(Protocol):
-    embedded: bool
+    shared: bool
+    """Whether other processes write to the same collections, which may be ahead of our catalog."""
+
+    def search(
+        self, collections: Mapping[Kind, Collection], searches: Sequence[Search]
+    ) -> list[Scored]:
+        """An answer for each."""
 
     def name(self, kind: Kind) -> str: ...
 

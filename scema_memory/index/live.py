@@ -2,19 +2,16 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from scema_memory.catalog.database import diagnose
-from scema_memory.catalog.ledger import ATTEMPTS, Ledger
+from scema_memory.catalog.live import ATTEMPTS, LiveCatalog
 from scema_memory.embedding.embedder import Embedder
-from scema_memory.errors import DamageError, IndexUnavailableError
-from scema_memory.index.embedded.optimiser import Optimiser
-from scema_memory.index.embedded.shard import EdgeCollection, EdgeEngine
+from scema_memory.errors import DamageError, IndexUnavailableError, StaleError, StorageError
 from scema_memory.index.engine import Collection, Mark
 from scema_memory.index.projector import Projector
-from scema_memory.index.space import engine_for, note_space
+from scema_memory.index.space import engine_for, note_space, space_of
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
 from scema_memory.settings import Settings
@@ -23,21 +20,29 @@ T = TypeVar("T")
 logger = logging.getLogger("scema_memory")
 
 
+def mending(attempt: Callable[[], T]) -> T:
+    """Try again after damage, or after files went from under us in a rebuild or erasure."""
+    for _ in range(2 * ATTEMPTS):
+        try:
+            return attempt()
+        except StaleError as error:
+            cause = str(error)
+        except DamageError as error:
+            logger.warning("%s; rebuilding it from the catalog", cause := str(error))
+    raise IndexUnavailableError(f"the index does not stay in place: {cause}")
+
+
 class Index:
-    def __init__(self, ledger: Ledger, settings: Settings, embedder: Embedder) -> None:
-        self.ledger, self.embedder = ledger, embedder
-        self.projector = Projector(ledger, embedder)
-        self.engine = engine = engine_for(
-            ledger, settings, embedder.fingerprint, embedder.dimension
-        )
-        self.optimiser = (
-            Optimiser(ledger.root, engine, embedder) if isinstance(engine, EdgeEngine) else None
-        )
-        self.lock = threading.RLock()
+    def __init__(self, live: LiveCatalog, settings: Settings, embedder: Embedder) -> None:
+        self.live, self.embedder = live, embedder
+        self.projector = Projector(live, embedder)
+        self.encoder = self.projector.encoder
+        self.engine = engine_for(live.root, settings, space_of(embedder))
         self.marks: dict[Kind, Mark] = {}
+        self.generation = 0
+        """The catalog's, when the collections were opened. In another, point ids differ."""
+        self._lock = threading.RLock()
         self._open: dict[Kind, Collection] = {}
-        self.era = 0
-        """The ledger's, when the collections were opened. In another, point ids differ."""
         self._closed = False
 
     def searching(
@@ -49,84 +54,69 @@ class Index:
         """Run `work` on those of the kinds that have any points, caught up and held still."""
 
         def attempt() -> T:
-            self.ledger.read(id, progress)
-            heads = self.ledger.heads
-            if self.era != self.ledger.era:
+            heads = self.live.catch_up(progress)
+            if self.generation != self.live.generation:
                 self._close_collections()
-                self.era = self.ledger.era
-                note_space(self.ledger.root, self.embedder)
+                self.generation = self.live.generation
+                note_space(self.live.root, space_of(self.embedder))
             wanted = [kind for kind in kinds if heads[kind].last]
-            return work({k: self._caught_up(k, heads[k].last, progress) for k in wanted})
-
-        with self.lock:
             try:
-                return self.mending(attempt, self._close_collections)
+                return work({k: self._caught_up(k, heads[k].last, progress) for k in wanted})
+            except (StorageError, KeyboardInterrupt):
+                self._close_collections()
+                raise
+
+        with self._lock:
+            try:
+                return mending(attempt)
             finally:
                 if self._closed:  # by another thread, while this recall was on its way here
                     self.close()
 
-    def mending(self, attempt: Callable[[], T], reset: Callable[[], None] = lambda: None) -> T:
-        """Try again after damage, or after files went from under us in a rebuild or erasure."""
-        for _ in range(2 * ATTEMPTS):
-            try:
-                return attempt()
-            except FileNotFoundError as error:
-                cause: Exception = error
-            except DamageError as error:
-                logger.warning("%s; rebuilding it from the catalog", cause := error)
-            except OSError as error:
-                reset()
-                raise diagnose(error, self.ledger.root.index) from error
-            reset()
-        raise IndexUnavailableError(f"the index does not stay in place: {cause}")
+    def catch_up(self, progress: Progress = silent) -> None:
+        self.searching(KINDS, lambda _: None, progress)
 
-    def sync(self, progress: Progress = silent) -> None:
-        """Catch up, and retry what the model refused."""
+    def retry_refused(self, progress: Progress) -> None:
+        """Catch up, and offer the model again what it has refused."""
 
         def retry(collections: dict[Kind, Collection]) -> None:
             for kind, collection in collections.items():
                 if self.marks[kind].skipped:
                     self.projector.audit(kind, collection)
+                    self.marks[kind] = collection.mark()
 
         self.searching(KINDS, retry, progress)
 
-    def optimise(self, progress: Progress = silent) -> None:
-        """Wait for HNSW where it is due."""
-        self._adopt()
-        for kind in self._due():
-            progress(f"optimising {kind}", 0, 0)
-            if self.optimiser:
-                self.optimiser.finish(kind)
-            progress(f"optimising {kind}", 1, 1)
-        self._adopt()
-        self.searching(KINDS, id)
-        self._warm()
+    def tend(self, waiting: Progress | None = None) -> None:
+        """The engine's upkeep. A better collection is caught up beside the one that serves."""
+        for kind, old in list(self._open.items()):
+            with suppress(DamageError, StaleError):  # the old one serves until next time
+                if old.tend(waiting):
+                    self._replace(kind, old, waiting)
 
-    def behind(self) -> int:
-        """Lines that this process has read and not projected."""
-        heads = self.ledger.heads.items()
-        return sum(self.marks.get(kind, Mark()).lines_before(head.last) for kind, head in heads)
-
-    def tend(self, *, report: bool) -> None:
-        """Upkeep for an embedded index. No step of it keeps a recall waiting for long."""
-        self._adopt()
-        for kind in self._due()[:1]:
-            if self.optimiser:
-                self.optimiser.start(kind)
-        self._warm()
-        with self.lock:
-            for collection in self._embedded().values() if report else ():
-                collection.report()
+    @contextmanager
+    def at_rest(self) -> Iterator[None]:
+        """With no search or projection under way, and no database open."""
+        with self._lock, self.encoder.cache.at_rest():
+            yield
 
     def close(self, *, exiting: bool = False) -> None:
-        with self.lock:
-            for kind, collection in self._embedded().items() if exiting else ():
-                del self._open[kind]
-                collection.close(stay_mapped=True)
+        with self._lock:
             self._closed = True
-            self._close_collections()
-            self.projector.cache.close()
+            self._close_collections(exiting)
+            self.encoder.cache.close()
             self.engine.close()
+
+    def _replace(self, kind: Kind, old: Collection, waiting: Progress | None) -> None:
+        spare = self.engine.open(kind)
+        try:
+            self.projector.catch_up(kind, spare)
+            spare.tend(waiting)
+            with self._lock:
+                if self._open.get(kind) is old:
+                    self._open[kind], spare = spare, old
+        finally:
+            spare.close()
 
     def _caught_up(self, kind: Kind, goal: int, progress: Progress) -> Collection:
         fresh = kind not in self._open
@@ -142,36 +132,7 @@ class Index:
             self.marks[kind] = collection.mark()
         return collection
 
-    def _embedded(self) -> dict[Kind, EdgeCollection]:
-        return {k: c for k, c in list(self._open.items()) if isinstance(c, EdgeCollection)}
-
-    def _warm(self) -> None:
-        for collection in self._embedded().values():
-            collection.warm()
-
-    def _due(self) -> list[Kind]:
-        with self.lock:
-            return self.mending(
-                lambda: [k for k, c in self._embedded().items() if c.needs_optimising()],
-                self._close_collections,
-            )
-
-    def _adopt(self) -> None:
-        """Move to a newer base. Copying it and catching it up happen beside the live replica."""
-        for kind, old in self._embedded().items():
-            if not old.outdated():
-                continue
-            with suppress(DamageError, FileNotFoundError):  # the old one serves until next time
-                spare = self.engine.open(kind)
-                try:
-                    self.projector.catch_up(kind, spare)
-                    with self.lock:
-                        if self._open.get(kind) is old:
-                            self._open[kind], spare = spare, old
-                finally:
-                    spare.close()
-
-    def _close_collections(self) -> None:
-        while self._open:
-            self._open.popitem()[1].close()
+    def _close_collections(self, exiting: bool = False) -> None:
         self.marks.clear()
+        while self._open:
+            self._open.popitem()[1].close(exiting=exiting)

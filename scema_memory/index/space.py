@@ -3,41 +3,44 @@
 from contextlib import suppress
 from pathlib import Path
 
-from scema_memory.catalog.ledger import Ledger
 from scema_memory.embedding.embedder import Embedder
-from scema_memory.index import points
-from scema_memory.index.embedded.shard import EdgeEngine
-from scema_memory.index.engine import Engine
+from scema_memory.index.engine import Engine, Space
 from scema_memory.log import disk
 from scema_memory.log.root import Root
 from scema_memory.model.values import digest
 from scema_memory.settings import Settings
 
 
-def engine_for(ledger: Ledger, settings: Settings, fingerprint: str, dimension: int) -> Engine:
-    space = digest(fingerprint, points.VERSION)
+def engine_for(root: Root, settings: Settings, space: Space) -> Engine:
+    """Each engine's library is imported only if it is used."""
     if settings.qdrant_url is None:
-        return EdgeEngine(ledger.root.index / f"qdrant-{space}", dimension)
+        from scema_memory.index.embedded.engine import EdgeEngine
+
+        return EdgeEngine(root, space)
     from scema_memory.index.server.collections import ServerEngine
 
-    return ServerEngine(ledger.root, settings, space, dimension)
+    return ServerEngine(root, settings, space)
 
 
-def known_space(root: Root, embedder: Embedder) -> tuple[str, int] | None:
-    """The model's fingerprint and dimension, if they are known without loading it."""
+def space_of(embedder: Embedder) -> Space:
+    return Space(embedder.name, embedder.fingerprint, embedder.dimension)
+
+
+def known_space(root: Root, embedder: Embedder) -> Space | None:
+    """If it is known without loading the model."""
     if embedder.identified:
-        return embedder.fingerprint, embedder.dimension
+        return space_of(embedder)
     with suppress(OSError, ValueError):
-        fingerprint, dimension = _note(root, embedder).read_text().split()
-        return fingerprint, int(dimension)
+        fingerprint, dimension = _note(root, embedder.name).read_text().split()
+        return Space(embedder.name, fingerprint, int(dimension))
     return None
 
 
-def note_space(root: Root, embedder: Embedder) -> None:
+def note_space(root: Root, space: Space) -> None:
     """For `known_space` in other processes."""
-    with suppress(OSError), open(_note(root, embedder), "w", opener=disk.private) as file:
-        print(embedder.fingerprint, embedder.dimension, file=file)
+    with suppress(OSError), open(_note(root, space.model), "w", opener=disk.private) as file:
+        print(space.fingerprint, space.dimension, file=file)
 
 
-def _note(root: Root, embedder: Embedder) -> Path:
-    return root.index / f"model-{digest(embedder.name)}"
+def _note(root: Root, model: str | None) -> Path:
+    return root.index / f"model-{digest(model)}"

@@ -4,12 +4,31 @@ import fcntl
 import glob
 import os
 import shutil
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from scema_memory.children import PARENTS_OWN
+from scema_memory.errors import StaleError, StorageError
+
 Stamp = tuple[int, int, int, int]
+
+
+def failure(error: OSError) -> StorageError:
+    if isinstance(error, FileNotFoundError):
+        return StaleError(f"{error.filename} was removed while in use")
+    return StorageError(f"{error}; check the store's free space and permissions, then try again")
+
+
+@contextmanager
+def translating() -> Iterator[None]:
+    """Turns the system's errors into ours. It goes around I/O, and never around a caller's code."""
+    try:
+        yield
+    except OSError as error:
+        raise failure(error) from error
 
 
 def stamp(path: str | Path) -> Stamp:
@@ -18,6 +37,8 @@ def stamp(path: str | Path) -> Stamp:
         status = os.stat(path)
     except FileNotFoundError:
         return 0, 0, 0, 0
+    except OSError as error:
+        raise failure(error) from error
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -30,6 +51,7 @@ def private(path: str | Path, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+@translating()
 def make_folder(path: Path) -> Path:
     if not path.is_dir():
         make_folder(path.parent)
@@ -42,6 +64,7 @@ def matching(folder: Path, pattern: str) -> list[Path]:
     return [folder / name for name in glob.glob(pattern, root_dir=folder)]
 
 
+@translating()
 def make_private(folder: Path) -> None:
     """Take group and world access from what another library made inside `folder`."""
     for path in folder.rglob("*"):
@@ -49,12 +72,13 @@ def make_private(folder: Path) -> None:
 
 
 def read_ahead(folder: Path) -> None:
-    with suppress(FileNotFoundError), open(os.devnull, "wb") as nowhere:
+    with suppress(OSError), open(os.devnull, "wb") as nowhere:
         for path in filter(Path.is_file, folder.rglob("*")):
             with open(path, "rb") as file:
                 shutil.copyfileobj(file, nowhere)
 
 
+@translating()
 def remove(folder: Path) -> None:
     """Remove a folder, also while another process is at work in it."""
     for _ in range(10):
@@ -83,52 +107,52 @@ def sync_folder(path: Path) -> None:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that takes the place of `path` whole, or not at all."""
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
-    try:
-        with open(draft, "wb", opener=private) as file:
-            yield file
-            file.flush()
-            sync(file.fileno())
-        draft.replace(path)
-        sync_folder(path.parent)
-    finally:
-        draft.unlink(missing_ok=True)
+    with translating():
+        try:
+            with open(draft, "wb", opener=private) as file:
+                yield file
+                file.flush()
+                sync(file.fileno())
+            draft.replace(path)
+            sync_folder(path.parent)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 class FolderLock:
     """An exclusive lock on a folder itself: there is no lock file that could be deleted.
 
-    Each instance has its own descriptor, so it excludes threads as well as processes. Without
-    `wait`, a folder that is taken raises `BlockingIOError`.
+    Each instance has its own descriptor, so it excludes threads as well as processes. One that is
+    dropped is released. A folder that is gone, or taken when `wait` is off, raises `StaleError`.
     """
 
+    @translating()
     def __init__(self, folder: Path, *, wait: bool = True) -> None:
         self.folder, self._name = folder, str(folder)
         self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
+        self._close = weakref.finalize(self, os.close, self._descriptor)
+        self._close.atexit = False
+        PARENTS_OWN.add(self)
+        self._inode = 0
+        with suppress(BlockingIOError):
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
             self._inode = os.fstat(self._descriptor).st_ino
-            if not self.holds():
-                raise FileNotFoundError(f"{folder} was removed")
-        except BaseException:
-            os.close(self._descriptor)
-            raise
-        _held.add(self)
+        if not self.holds():
+            self.release()
+            raise StaleError(f"{folder} is taken, or was removed")
 
     def holds(self) -> bool:
         """False once the folder has been removed or replaced."""
-        return self._descriptor >= 0 and inode(self._name) == self._inode
+        return self._close.alive and 0 != self._inode == inode(self._name)
 
     def release(self) -> None:
-        if self in _held:
+        if self._close.alive:
             fcntl.flock(self._descriptor, fcntl.LOCK_UN)
-            self.disown()
+            self._close()
 
-    def disown(self) -> None:
-        """Close our descriptor and leave the lock to whoever shares it."""
-        _held.discard(self)
-        descriptor, self._descriptor = self._descriptor, -1
-        with suppress(OSError):
-            os.close(descriptor)
+    def abandon(self) -> None:
+        """A forked child's copy of the descriptor would keep its parent's lock alive."""
+        self._close()
 
     def __enter__(self) -> "FolderLock":
         return self
@@ -137,13 +161,10 @@ class FolderLock:
         self.release()
 
 
-_held: set[FolderLock] = set()
-
-
 def unclaimed(folder: Path, pattern: str) -> Iterator[FolderLock]:
     """Locks each of the matching folders that nobody holds."""
     for path in matching(folder, pattern):
-        with suppress(BlockingIOError, FileNotFoundError):
+        with suppress(StaleError):
             yield FolderLock(path, wait=False)
 
 
@@ -151,9 +172,3 @@ def remove_abandoned(folder: Path, pattern: str) -> None:
     for lock in unclaimed(folder, pattern):
         with lock:
             remove(lock.folder)
-
-
-def disown_locks() -> None:
-    """For a forked child, which would otherwise keep its parent's locks alive."""
-    for lock in list(_held):
-        lock.disown()

@@ -1,4 +1,4 @@
-"""One log file. An append is whole and synced, or undone; a bad line never hides a good one."""
+"""One log file. An append is synced before it returns, and a bad line never hides a good one."""
 
 import os
 import zlib
@@ -6,7 +6,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -18,6 +18,10 @@ from scema_memory.model.values import Kind
 
 _BLOCK = 1 << 20
 _PADDING = b" \t\r\n\0"  # NULs are what a crash leaves where the file grew but no data came
+
+
+Cut = tuple[int, int, bytes]
+"""The bytes from a start to an end, and what takes their place."""
 
 
 class Position(NamedTuple):
@@ -38,21 +42,6 @@ class RawLine(NamedTuple):
     @property
     def blank(self) -> bool:
         return not self.data.strip() and len(self.data) <= MAX_LINE
-
-
-def raw_lines(file: BinaryIO, after: Position, size: int) -> Iterator[RawLine]:
-    """The lines up to byte `size`, in bounded memory however long one is."""
-    offset, number, checksum = after
-    file.seek(offset)
-    while data := file.readline(min(MAX_LINE + 1, size - offset)):
-        start, piece = offset, data
-        while piece:
-            offset, checksum = offset + len(piece), zlib.crc32(piece, checksum)
-            if piece.endswith(b"\n"):
-                break
-            piece = file.readline(min(_BLOCK, size - offset))
-        number += 1
-        yield RawLine(start, Position(offset, number, checksum), data, bool(piece))
 
 
 def parse(data: bytes) -> Line:
@@ -87,45 +76,68 @@ class LogFile:
     def stamp(self) -> disk.Stamp:
         return disk.stamp(self._name)
 
+    @disk.translating()
     def append(self, data: bytes) -> None:
-        """The caller holds the store's lock."""
-        descriptor = disk.private(self._name, os.O_RDWR | os.O_CREAT | os.O_APPEND)
-        try:
-            size = os.fstat(descriptor).st_size
-            if size and os.pread(descriptor, 1, size - 1) != b"\n":
+        """After a newline, if the last line lacks one. The caller holds the store's lock."""
+        with open(self._name, "a+b", buffering=0, opener=disk.private) as file:
+            size = file.seek(0, os.SEEK_END)
+            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
                 data = b"\n" + data
-            try:
-                rest = memoryview(data)
-                while rest:
-                    rest = rest[os.write(descriptor, rest) :]
-                disk.sync(descriptor)
-                if not size:
-                    disk.sync_folder(self.path.parent)
-            except OSError:
-                # After a failed sync the bytes may be in memory only; nobody may build on them.
-                os.ftruncate(descriptor, size)
-                raise
-        finally:
-            os.close(descriptor)
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(file.fileno(), rest) :]
+            disk.sync(file.fileno())
+        if not size:
+            disk.sync_folder(self.path.parent)
 
+    @disk.translating()
+    def truncate(self, size: int) -> None:
+        if self.stamp()[1] > size:
+            os.truncate(self._name, size)
+            self.sync()
+
+    @disk.translating()
+    def rewrite(self, cuts: list[Cut]) -> None:
+        """Replace the file at one stroke. All that is not cut stays byte for byte."""
+        with open(self._name, "rb") as old, disk.replacing(self.path.resolve()) as new:
+            for start, end, replacement in [*cuts, (self.stamp()[1], 0, b"")]:
+                while block := old.read(min(start - old.tell(), _BLOCK)):
+                    new.write(block)
+                new.write(replacement)
+                old.seek(end)
+
+    @disk.translating()
     def sync(self) -> None:
         with suppress(FileNotFoundError), open(self._name, "rb") as file:
             disk.sync(file.fileno())
 
     def read(self, after: Position, size: int) -> Iterator[RawLine]:
-        if size > after.offset:
-            with open(self._name, "rb") as file:
-                yield from raw_lines(file, after, size)
+        """The lines up to byte `size`, in bounded memory however long one is."""
+        offset, number, checksum = after
+        if size <= offset:
+            return
+        with disk.translating(), open(self._name, "rb") as file:
+            file.seek(offset)
+            while data := file.readline(min(MAX_LINE + 1, size - offset)):
+                start, piece = offset, data
+                while piece:
+                    offset, checksum = offset + len(piece), zlib.crc32(piece, checksum)
+                    if piece.endswith(b"\n"):
+                        break
+                    piece = file.readline(min(_BLOCK, size - offset))
+                number += 1
+                yield RawLine(start, Position(offset, number, checksum), data, bool(piece))
 
     def lines_at(self, spans: Iterable[tuple[int, int]]) -> Iterator[Line]:
         """The lines at these (start, end) offsets, which the catalog has seen to be good."""
-        with open(self._name, "rb", buffering=0) as file:
+        with disk.translating(), open(self._name, "rb", buffering=0) as file:
             for start, end in spans:
                 try:
                     yield parse(os.pread(file.fileno(), min(end - start, MAX_LINE + 1), start))
                 except ValueError:
                     raise DamageError(f"no line at byte {start} of {self.path}") from None
 
+    @disk.translating()
     def begins_with(self, position: Position) -> bool:
         """Whether the bytes that were read up to `position` are still there."""
         if not position.offset or position.offset > self.stamp()[1]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from scema_memory.log.disk import make_folder, private, sync_folder
+from scema_memory.log.disk import make_folder, private, remove, sync_folder, translating
 
 _FOLDERS = ("memory", "index", "cache")
 SETTINGS_FILE = "memory.toml"
@@ -29,13 +29,38 @@ class Root:
     def cache(self) -> Path:
         return self.scratch / "cache"
 
+    @property
+    def read_only(self) -> bool:
+        return self.scratch != self.path
+
+    def exists(self) -> bool:
+        return os.path.isdir(self.memory)
+
+    def absent(self) -> list[Path]:
+        """What creating the store would make, innermost first."""
+        if self.exists():
+            return []
+        inside = self.index, self.memory, self.path / ".gitignore"
+        return [path for path in (*inside, self.path, *self.path.parents) if not path.exists()]
+
+    def take_back(self, made: list[Path]) -> None:
+        """Remove what `absent` listed before, while the store is empty and its lock is held."""
+        for path in made:
+            with suppress(OSError):
+                if path in (self.index, self.memory):
+                    remove(path)
+                else:
+                    (path.rmdir if path.is_dir() else path.unlink)()
+
+    @translating()
     def create(self) -> None:
-        if not self.memory.is_dir():
+        if not self.exists():
             make_folder(self.memory)
             sync_folder(self.path)
             with suppress(PermissionError):  # a parent that we may enter but not read
                 sync_folder(self.path.parent)
 
+    @translating()
     def disposable(self, folder: Path) -> Path:
         """Make `index` or `cache`. Each ignores itself, since it may come before any write."""
         if not folder.is_dir():

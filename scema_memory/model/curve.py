@@ -1,24 +1,25 @@
 """A memory's decayed confidence through its life, for drawing."""
 
+from bisect import bisect
 from collections.abc import Iterable
 
 import numpy as np
 
-from scema_memory.model.decay import DAY, decayed
+from scema_memory.model.decay import decayed
 from scema_memory.model.fold import states
 from scema_memory.model.lines import Line
+from scema_memory.text.times import DAY
 
+Curve = list[list[float]]
 _SAMPLES, _MOST_STEPS = 120, 200
 
 
-def confidence_curve(lines: Iterable[Line], exponent: float, now: float) -> list[list[float]]:
+def confidence_curve(lines: Iterable[Line], exponent: float, now: float) -> Curve:
     """(time, confidence) pairs from its creation to a while after `now`, should it lie unused."""
-    held = {m.changed_at: (m.record.confidence, m.record.last_used_at) for _, m in states(lines)}
-    changes = np.array(sorted(held), float)
-    confidence, last_used_at = np.array([held[at] for at in sorted(held)]).T
+    held = {memory.changed_at: memory.record for _, memory in states(lines)}
+    changes = sorted(held)
     end = max(now, changes[-1]) + max(30 * DAY, (now - changes[0]) / 3)
-    steps = changes[1:][-_MOST_STEPS:]
-    times = np.unique([*np.linspace(changes[0], end, _SAMPLES), *steps, *(steps - 1)])
-    state = changes.searchsorted(times, "right") - 1
-    values = decayed(confidence[state], last_used_at[state], times, exponent)
-    return [[time, value] for time, value in zip(times.tolist(), values.tolist(), strict=True)]
+    steps = [at - lead for at in changes[1:][-_MOST_STEPS:] for lead in (0, 1)]
+    times = sorted({*np.linspace(changes[0], end, _SAMPLES).tolist(), *steps})
+    records = ((at, held[changes[bisect(changes, at) - 1]]) for at in times)
+    return [[at, decayed(r.confidence, at - r.last_used_at, exponent)] for at, r in records]

@@ -1,19 +1,12 @@
 """ACT-R's power law of forgetting. It is applied when memory is read and is never stored."""
 
-from typing import Any
+import math
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-DAY = 86_400
+from scema_memory.text.times import DAY
 
 
-def decayed(
-    confidence: ArrayLike, last_used_at: ArrayLike, now: ArrayLike, exponent: ArrayLike
-) -> NDArray[Any]:
-    """confidence * max(1, days since last use) ** -exponent, for one memory or an array of them."""
-    days = np.maximum(1.0, np.subtract(now, last_used_at, dtype=float) / DAY)
-    return np.asarray(confidence * days ** -np.asarray(exponent, dtype=float))
+def decayed(confidence: float, idle_seconds: float, exponent: float) -> float:
+    return confidence * math.pow(max(1.0, idle_seconds / DAY), -exponent)
 
 
 def longest_idle(min_confidence: float, exponent: float) -> float | None:

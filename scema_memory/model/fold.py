@@ -3,7 +3,6 @@
 from base64 import b64decode
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +18,6 @@ from scema_memory.model.records import (
     Realisation,
     tally_confidence,
 )
-from scema_memory.model.values import digest
 
 # What an update may name in each body, and the body's own word for it.
 _EDITABLE: dict[type[Body], dict[str, str]] = {
@@ -96,14 +94,9 @@ def as_it_stood(id: str, lines: Iterable[Line], as_of: float) -> Memory | None:
     return then and renamed(then, id)
 
 
-def own_id(line: Line) -> Iterator[str]:
-    """The ids, best first, for a line that repeats an id without being a revision, or has none."""
-    derived = f"{line.id}~{digest(line.at, line.subject, line.body.model_dump())[:8]}"
-    yield derived
-    yield from (f"{derived}~{twin}" for twin in count(2))
-
-
 def renamed(memory: Memory, id: str) -> Memory:
+    if id == memory.record.id:
+        return memory
     return replace(memory, record=memory.record.model_copy(update={"id": id}))
 
 
@@ -173,7 +166,7 @@ def _counted(
 
 
 def _updated(record: MemoryRecord, fields: Fields) -> dict[str, Any]:
-    named = {name: getattr(fields, name) for name in fields.model_fields_set}
+    named: dict[str, Any] = dict(fields)
     inner = _EDITABLE[type(record.body)]
     outer = (*_OUTER, "confidence") if isinstance(record.body, Procedure) else _OUTER
     if wrong := named.keys() - {*inner, *outer}:

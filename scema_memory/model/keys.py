@@ -45,13 +45,14 @@ def facets(record: MemoryRecord) -> Iterator[tuple[str, Any]]:
         yield metadata_field(name), value
 
 
+def labels(record: MemoryRecord) -> Iterator[tuple[str, str]]:
+    """The (field, value) pairs that the filter of that name tests for equality."""
+    yield from (("tags", tag) for tag in record.tags)
+    yield from ((field, v) for field in ("source", "session") if (v := getattr(record, field)))
+
+
 def filter_keys(record: MemoryRecord) -> list[int]:
-    pairs = [*facets(record), *(("tag", tag) for tag in record.tags)]
-    if record.source:
-        pairs.append(("source", record.source))
-    if record.session:
-        pairs.append(("session", record.session))
-    return [key(*pair) for pair in pairs]
+    return [key(*pair) for pair in (*facets(record), *labels(record))]
 
 
 def name_words(text: str) -> list[str]:

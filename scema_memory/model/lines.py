@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field, with_config
+from typing_extensions import TypedDict
 
 from scema_memory.model.records import Body, Edge, Frozen
 from scema_memory.model.values import (
@@ -42,25 +43,34 @@ class Tally(Frozen):
     evidence: str | None = _optional()
 
 
-class Fields(Frozen):
-    """The fields that an update names. A null is a value only for `session`."""
+@with_config(extra="forbid")
+class Fields(TypedDict, total=False):
+    """The fields that an update names.
 
-    model_config = ConfigDict(extra="forbid")
-    text: str = ""
-    subject: str = ""
-    source: str = ""
-    session: str | None = None
-    tags: list[str] = Field(default_factory=list)
-    metadata: Metadata = Field(default_factory=dict)
-    outcome: Outcome = "unobserved"
-    evidence: list[str] = Field(default_factory=list)
-    name: str = ""
-    steps: list[str] = Field(default_factory=list)
-    confidence: Share = 0.0
+    :param text: The new text of anything but a procedure.
+    :param subject: What it is about.
+    :param source: Who or what it comes from.
+    :param session: The conversation that it is a turn of, or None.
+    :param tags: All of its tags.
+    :param metadata: All of its metadata.
+    :param outcome: How an episode went.
+    :param evidence: All of an episode's evidence.
+    :param name: A procedure's name.
+    :param steps: All of a procedure's steps.
+    :param confidence: A procedure's confidence.
+    """
 
-    @model_serializer(mode="wrap")
-    def _named_only(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
+    text: str
+    subject: str
+    source: str
+    session: str | None
+    tags: list[str]
+    metadata: Metadata
+    outcome: Outcome
+    evidence: list[str]
+    name: str
+    steps: list[str]
+    confidence: Share
 
 
 class Update(Frozen):

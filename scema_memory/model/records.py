@@ -1,5 +1,6 @@
 """A memory as it stands, and the five bodies that it can have, in the Rust crate's shape."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, computed_field
@@ -182,3 +183,10 @@ class Edge(Frozen):
     type: str
     properties: dict[str, Any]
     at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Related:
+    edge: Edge
+    direction: Literal["outgoing", "incoming"]
+    record: MemoryRecord

@@ -3,17 +3,22 @@
 import json
 import math
 import reprlib
-from collections.abc import Callable
-from datetime import UTC, date, datetime, time
-from functools import cache
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime
 from hashlib import blake2b
-from itertools import chain
-from numbers import Real
-from typing import Annotated, Any, Literal, cast, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo
+from numpy.typing import ArrayLike
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+    ValidationInfo,
+)
 
-from scema_memory.errors import InvalidInputError, explain
+from scema_memory.text.times import MAX_SECONDS, seconds
 
 Kind = Literal["episodic", "semantic", "procedural", "counterfactual"]
 Outcome = Literal["succeeded", "failed", "abandoned", "unobserved"]
@@ -24,35 +29,6 @@ MAX_TEXT = 1 << 20
 MAX_NAME = 1 << 10
 MAX_METADATA = 64 << 10
 MAX_DEPTH = 32
-MAX_SECONDS = 1e11  # the year 5138; read as milliseconds, 1973
-
-When = float | datetime | date | str
-"""Unix seconds, a `datetime` or ISO 8601. Without a zone it is UTC."""
-
-
-def seconds(when: object) -> float:
-    if isinstance(when, str):
-        try:
-            when = datetime.fromisoformat(when.strip().upper())
-        except ValueError:
-            raise ValueError(
-                f"{reprlib.repr(when)} is not an ISO 8601 time such as 2026-01-31T09:30:00Z"
-            ) from None
-    if isinstance(when, date):
-        moment = when if isinstance(when, datetime) else datetime.combine(when, time())
-        when = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    if isinstance(when, bool) or not isinstance(when, Real):
-        raise ValueError(f"{reprlib.repr(when)} is not Unix seconds, a datetime or ISO 8601")
-    if not -MAX_SECONDS / 2 < cast(float, when) < MAX_SECONDS:
-        raise ValueError(f"{reprlib.repr(when)} is not a time in Unix seconds (milliseconds?)")
-    return float(when)
-
-
-def iso(at: float) -> str:
-    """A time for people. One that no calendar holds, which a log may, stays a number."""
-    if not -MAX_SECONDS / 2 < at < MAX_SECONDS:
-        return str(at)
-    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def check_text(text: object, what: str = "text", limit: int = MAX_TEXT) -> str:
@@ -79,10 +55,6 @@ def _encodable(text: str) -> str:
 
 def check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
     """A private copy of a JSON object within the limits. The work is bounded whatever comes in."""
-    if not metadata:
-        return {}
-    if len(metadata) <= 32 and all(map(_small, chain(metadata, metadata.values()))):
-        return dict(metadata)  # the usual case, which cannot reach any limit
     too_large = f"over the limit of {MAX_METADATA:,} bytes"
     level: list[Any] = [metadata]
     room = MAX_METADATA
@@ -107,27 +79,8 @@ def check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def _small(value: object) -> bool:
-    if type(value) is str:
-        return len(value) <= 150 and value.isascii()
-    return value is None or (type(value) in (int, float, bool) and abs(cast(float, value)) < 1e18)
-
-
 def _check_new_metadata(metadata: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
     return metadata if info.context == "checked" else check_metadata(metadata)
-
-
-def checked(type: Any, value: object, what: str) -> Any:
-    """The value as the type has it, or an `InvalidInputError` that names `what`."""
-    try:
-        return _validator(type)(value)
-    except ValueError as error:
-        raise InvalidInputError(f"{what}: {explain(error)}") from None
-
-
-@cache
-def _validator(type: Any) -> Callable[[object], Any]:
-    return TypeAdapter(type).validate_python
 
 
 def digest(*parts: object) -> str:
@@ -135,7 +88,20 @@ def digest(*parts: object) -> str:
     return blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
-Time = Annotated[float, BeforeValidator(seconds)]
+def checked_as(stricter: Any) -> GetPydanticSchema:
+    """For an argument that is declared loosely, as any iterable say, and checked as `stricter`."""
+    return GetPydanticSchema(lambda _, schema_of: schema_of(stricter))
+
+
+def _listed(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
+def one_or_many(item: Any) -> GetPydanticSchema:
+    return checked_as(Annotated[list[item], BeforeValidator(_listed, item | list[item])])
+
+
+When = Annotated[float | datetime | date | str, PlainValidator(seconds, float | str)]
 Second = Annotated[int, BeforeValidator(lambda when: math.floor(seconds(when)))]
 Duration = Annotated[float, Field(ge=0, lt=MAX_SECONDS / 2)]
 Integer = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
@@ -146,3 +112,7 @@ Name = Annotated[str, AfterValidator(check_name)]
 Text = Annotated[str, AfterValidator(check_text)]
 Label = Annotated[str, Field(max_length=MAX_TEXT)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_check_new_metadata)]
+Labels = Annotated[Iterable[str], checked_as(list[Label])]
+JsonObject = Annotated[Mapping[str, Any], checked_as(Metadata)]
+Embedding = Annotated[Sequence[float] | ArrayLike, PlainValidator(lambda given: given, list[float])]
+"""Only the store knows the dimension to check it against."""

@@ -1,18 +1,10 @@
 """What a recall returns."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
-from scema_memory.model.records import Edge, MemoryRecord
+from scema_memory.model.records import MemoryRecord, Related
 from scema_memory.model.values import Kind
 from scema_memory.text.passages import passages
-
-
-@dataclass(frozen=True, slots=True)
-class Related:
-    edge: Edge
-    direction: Literal["outgoing", "incoming"]
-    record: MemoryRecord
 
 
 @dataclass(frozen=True, slots=True)

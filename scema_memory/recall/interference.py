@@ -4,51 +4,50 @@
 well, give or take the model's noise, and that noise is larger than decay may be allowed to be.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 
-from scema_memory.recall.evidence import Array
-from scema_memory.text.bm25 import TERM, terms_of
+from scema_memory.catalog.slots import kind_of
+from scema_memory.embedding.embedder import Baseline
+from scema_memory.recall.matching import Array, vectors_of
+from scema_memory.recall.signals import Pool
+from scema_memory.text.bm25 import terms_of
 
-CONTENDERS = 24
-"""Only so many of the best memories are compared."""
+NOISE = 2.0
+"""The most by which a memory may lead a fresher or surer twin, and still go behind it."""
+_CONTENDERS = 24  # only so many of the best are compared
 _STRONGER = 0.05  # in ln(confidence): about a tenth less idle
 _SAME_MEANING, _SAME_TOPIC = 0.85, 0.55  # cosines: twins; twins if their words agree too
 _SAME_WORDS = 0.5  # the share of their terms that two have in common
 _JUST_BEHIND = 0.01
 
 
-class Contenders(NamedTuple):
-    score: Array
-    strength: Array
-    vectors: Array
-    answers: Array
-    """A row each, equal for those that neither their kind nor anything asked for tells apart."""
+def interference(
+    pool: Pool, parts: dict[str, Array], score: Array, strength: Array, baseline: Baseline
+) -> Array:
+    """What puts each memory just behind its stronger twins."""
+    best = np.lexsort((strength, score.round(5)))[::-1][:_CONTENDERS]
+    lead, gap = score[best, None] - score[best], strength[best] - strength[best, None]
+    vectors = vectors_of([pool.candidates[n] for n in best])
+    cosine = (np.vecdot(vectors[:, None], vectors) - baseline.text) / (1 - baseline.text)
+    near = (cosine > _SAME_TOPIC) | (cosine == 0)  # 0 where there are no vectors
+    rivals = near & (lead > -_JUST_BEHIND) & (lead < NOISE) & (gap > _STRONGER)
 
+    def answers(entry: int) -> list[object]:
+        """Equal for two that neither their kind nor anything asked for tells apart."""
+        named = [round(parts[name][entry]) for name in ("name", "date") if name in parts]
+        words = (pool.matches.keywords[:, entry] > 0).tolist()
+        return [kind_of(pool.candidates[entry].slot), named, words]
 
-def setbacks(
-    contenders: Contenders, terms: Callable[[int], bytes], noise: float, baseline: float
-) -> dict[int, float]:
-    """What puts a memory just behind its stronger twins, if it leads them by less than `noise`."""
-    score, strength, vectors, answers = contenders
-    lead = score[:, None] - score
-    rivals = (lead > -_JUST_BEHIND) & (lead < noise) & (strength - strength[:, None] > _STRONGER)
-    weaker, stronger = rivals.nonzero()
-    cosine = (np.vecdot(vectors[:, None], vectors)[weaker, stronger] - baseline) / (1 - baseline)
-    found: dict[int, float] = {}
-    for pair in ((cosine > _SAME_TOPIC) | (cosine == 0)).nonzero()[0].tolist():  # 0: no vectors
-        one, other = int(weaker[pair]), int(stronger[pair])
-        alike = cosine[pair] > _SAME_MEANING or _overlap(terms(one), terms(other))
-        if alike and (answers[one].round() == answers[other].round()).all():
-            found[one] = min(found.get(one, 0), -lead[one, other] - _JUST_BEHIND)
-    return found
+    setbacks = np.zeros(len(score))
+    for pair in zip(*rivals.nonzero(), strict=True):
+        weaker, stronger = best[list(pair)]
+        terms = (pool.candidates[entry].passage.terms for entry in (weaker, stronger))
+        twins = cosine[pair] > _SAME_MEANING or _overlap(*terms)
+        if twins and answers(weaker) == answers(stronger):
+            setbacks[weaker] = min(setbacks[weaker], -lead[pair] - _JUST_BEHIND)
+    return setbacks
 
 
 def _overlap(one: bytes, other: bytes) -> bool:
-    sizes = len(one) // TERM.itemsize, len(other) // TERM.itemsize
-    if not min(sizes) > _SAME_WORDS * max(sizes):
-        return False
-    shared = len(set(terms_of(one)).intersection(terms_of(other)))
-    return shared >= _SAME_WORDS * (sum(sizes) - shared)
+    ours, theirs = set(terms_of(one)), set(terms_of(other))
+    return bool(ours) and len(ours & theirs) >= _SAME_WORDS * len(ours | theirs)

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from scema_memory.catalog.queries import Catalog
@@ -9,29 +10,22 @@ from scema_memory.catalog.schema import EVERY_MEMORY
 from scema_memory.index.engine import Narrowing, Range
 from scema_memory.index.points import namespace_key
 from scema_memory.model.decay import longest_idle
-from scema_memory.model.filters import ORDERINGS, Filters, conditions
+from scema_memory.model.filters import ORDERINGS, Selection, conditions
 from scema_memory.model.keys import key, metadata_field
 
 _DRIFT = 1e-9  # a float in a payload may come back off by one bit
 
 
 def narrow(
-    catalog: Catalog, namespace: str, filters: Filters, slowest: float = 0, *, shared: bool = False
+    catalog: Catalog, namespace: str, selection: Selection, *, shared: bool = False
 ) -> Narrowing | None:
-    """None if nothing can match.
-
-    `slowest` is the least decay exponent of the kinds asked for. A `shared` collection may be ahead
-    of the catalog.
-    """
-    any_of: list[tuple[int, ...]] = [(key("tag", tag),) for tag in filters.tags]
+    """None if nothing can match. A `shared` collection may be ahead of the catalog."""
+    any_of: list[tuple[int, ...]] = [(key(*label),) for label in sorted(selection.labels)]
     none_of = []
-    for field, value in (("source", filters.source), ("session", filters.session)):
-        if value:
-            any_of.append((key(field, value),))
     tests: dict[str, list[tuple[str, Any]]] = defaultdict(list)
-    if filters.subject:
-        tests["subject"].append(("contains", filters.subject.casefold()))
-    for name, operator, operand in conditions(filters.where or {}):
+    if selection.subject:
+        tests["subject"].append(("contains", selection.subject))
+    for name, operator, operand in conditions(selection.where):
         field = metadata_field(name)
         if operator in ORDERINGS:
             tests[field].append((operator, operand))
@@ -49,25 +43,25 @@ def narrow(
     if not all(any_of):
         return None
     # Each condition doubles the cost of a search, so these are left out where they change nothing.
-    others, expired = catalog.unwanted(namespace, filters.now)
+    others, expired = catalog.unwanted(namespace, selection.now)
     return Narrowing(
         namespace_key(namespace) if others or shared else None,
-        math.floor(filters.now) if expired else None,
+        math.floor(selection.now) if expired else None,
         tuple(any_of),
         tuple(none_of),
-        _ranges(filters, slowest),
+        tuple(_ranges(selection)),
     )
 
 
-def _ranges(filters: Filters, slowest: float) -> tuple[Range, ...]:
-    ranges = []
-    if filters.since is not None or filters.until is not None:
-        last = None if filters.until is None else math.ceil(filters.until) - 1
-        ranges.append(Range("at", filters.since, last))
-    if filters.as_of is not None:
-        ranges.append(Range("changed_at", None, math.floor(filters.as_of)))
-    if filters.min_confidence:
-        ranges.append(Range("confidence", filters.min_confidence - _DRIFT))
-        if idle := longest_idle(filters.min_confidence, slowest):
-            ranges.append(Range("last_used_at", math.floor(filters.now - idle) - 1))
-    return tuple(ranges)
+def _ranges(selection: Selection) -> Iterator[Range]:
+    first = None if selection.since == -math.inf else selection.since
+    last = None if selection.until == math.inf else math.ceil(selection.until) - 1
+    if (first, last) != (None, None):
+        yield Range("at", first, last)
+    if selection.as_of != math.inf:
+        yield Range("changed_at", None, math.floor(selection.as_of))
+    if selection.min_confidence:
+        yield Range("confidence", selection.min_confidence - _DRIFT)
+        slowest = min((selection.decay[kind] for kind in selection.kinds), default=0)
+        if idle := longest_idle(selection.min_confidence, slowest):
+            yield Range("last_used_at", math.floor(selection.now - idle) - 1)

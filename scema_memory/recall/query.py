@@ -8,13 +8,12 @@ from itertools import groupby
 
 import numpy as np
 
-from scema_memory.catalog.ledger import Ledger
+from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.schema import EVERY_MEMORY
 from scema_memory.embedding.embedder import Embedder, Encoding, Vector, unit
 from scema_memory.embedding.tokens import token_width
 from scema_memory.index.points import Sparse
 from scema_memory.model import keys
-from scema_memory.recall.weights import Weights
 from scema_memory.text.dates import Period, named_period
 from scema_memory.text.passages import passages
 from scema_memory.text.terms import STOP_TERMS, distinct_terms, literal_terms, plain, word_terms
@@ -22,7 +21,9 @@ from scema_memory.text.terms import STOP_TERMS, distinct_terms, literal_terms, p
 # A pasted page is a fair query. Its meaning is taken from all of it, and the rest from its most
 # telling parts, which bounds the work.
 _MOST_TERMS, _MOST_TOKENS, _MOST_WORDS = 128, 32, 256
-_NAME_WORDS, _COMMON = 4, 3000
+_NAME_WORDS = 4  # the longest name that is looked for
+_COMMON = 3000  # candidates are not sought by a word that so many memories hold
+_LITERAL = 2.5  # how many times more an identifier or a word in another script counts
 _NO_WORDS = Sparse([], [])
 
 
@@ -49,14 +50,13 @@ def understand(
     text: str | Vector,
     namespace: str,
     now: float,
-    ledger: Ledger,
+    live: LiveCatalog,
     embedder: Embedder,
-    weights: Weights,
     encoded: dict[str, Encoding],
 ) -> Query:
     """`encoded` keeps the query's passages, for the next namespace that it is asked of."""
     if not isinstance(text, str):
-        counts = ledger.read(lambda catalog: catalog.term_counts(namespace, [EVERY_MEMORY]))
+        counts = live.read(lambda catalog: catalog.term_counts(namespace, [EVERY_MEMORY]))
         return Query(unit(text), counts.get(EVERY_MEMORY, 0))
     terms = distinct_terms(text)
     words = keys.name_words(text)[:_MOST_WORDS]
@@ -65,7 +65,7 @@ def understand(
         for start in reversed(range(len(words)))
         for end in range(start + 1, min(start + _NAME_WORDS, len(words)) + 1)
     }
-    counts, named = ledger.read(
+    counts, named = live.read(
         lambda catalog: (
             catalog.term_counts(namespace, (EVERY_MEMORY, *terms)),
             catalog.names(namespace, phrases),
@@ -80,7 +80,7 @@ def understand(
     speakers = [name for name, key in named if key == keys.key("named speaker", name)]
     query = _embedded(_as_spoken(text, speakers), rarity, embedder, encoded)
     query.corpus = total
-    query.keywords = _keywords(text, rarity, counts, weights)
+    query.keywords = _keywords(text, rarity, counts)
     rare = max(1, sum(counts[term] < _COMMON for term in query.keywords.terms))
     query.telling = Sparse(query.keywords.terms[:rare], query.keywords.weights[:rare])
     first = min((phrases[name] for name, _ in named), default=0)
@@ -110,15 +110,11 @@ def _first_person(found: re.Match[str]) -> str:
     return ("my" if found[2] else "I") if found[1][0].isupper() else found[0]
 
 
-def _keywords(
-    text: str, rarity: dict[int, float], counts: dict[int, int], weights: Weights
-) -> Sparse:
+def _keywords(text: str, rarity: dict[int, float], counts: dict[int, int]) -> Sparse:
     literal = {term for word in set(text.split()) for term in literal_terms(word)}
     total = sum(rarity.values())
     found = sorted(rarity.keys() & counts.keys(), key=lambda t: (-rarity[t], t))[:_MOST_TERMS]
-    return Sparse(
-        found, [rarity[t] / total * (weights.literal if t in literal else 1) for t in found]
-    )
+    return Sparse(found, [rarity[t] / total * (_LITERAL if t in literal else 1) for t in found])
 
 
 def _embedded(

@@ -1,159 +1,139 @@
 """Recall with a query: understand, gather, rank, and go deeper until k pass the filters."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 
-from scema_memory.catalog.ledger import Ledger
-from scema_memory.catalog.outlines import outline_of
+from scema_memory.catalog.documents import Document, facts_of, passages_of
 from scema_memory.catalog.queries import Catalog
-from scema_memory.catalog.schema import PASSAGE_BITS, Row
+from scema_memory.catalog.slots import passage_of, slot_of
+from scema_memory.catalog.view import viewing
 from scema_memory.embedding.embedder import Encoding, Vector
-from scema_memory.index.engine import Collection, Searchable
+from scema_memory.errors import StaleError
+from scema_memory.index.engine import Collection
 from scema_memory.index.live import Index
-from scema_memory.model.filters import Filters
+from scema_memory.model.filters import Selection
+from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import Kind
-from scema_memory.recall.candidates import DEPTH, Candidates, draw_all, gather
-from scema_memory.recall.cards import Card, Deck, cards_of
+from scema_memory.recall.candidate import Candidate, CandidateCache, candidates_of
+from scema_memory.recall.gather import DEPTH, gather
 from scema_memory.recall.hits import Hit, hit
 from scema_memory.recall.narrowing import narrow
-from scema_memory.recall.past import Past, past_rows
+from scema_memory.recall.past import past_rows
 from scema_memory.recall.query import Query, understand
 from scema_memory.recall.rank import Ranking, rank
-from scema_memory.recall.weights import WEIGHTS
-
-_GOING_ON, _SMALL = 3, 2000  # searches; points
 
 
 class Searcher:
     def __init__(self, index: Index) -> None:
-        self.index, self.weights = index, WEIGHTS
-        self._deck = Deck(index)
-        self._searches = 0
+        self._index, self._live = index, index.live
+        self._cache = CandidateCache(index)
 
     def search(
-        self,
-        asked: str | Vector,
-        namespaces: Sequence[str],
-        filters: Filters,
-        decay: Mapping[Kind, float],
-        count: int,
+        self, asked: str | Vector, namespaces: Sequence[str], selection: Selection, count: int
     ) -> list[Hit]:
         """The best `count` of each namespace, best first."""
-        ledger, embedder = self.index.ledger, self.index.embedder
         encoded: dict[str, Encoding] = {}
         hits = []
         for name in namespaces:
             # Before the index's lock, so that threads embed side by side.
-            query = understand(asked, name, filters.now, ledger, embedder, self.weights, encoded)
-            search = partial(self._search, query, name, filters, decay, count)
-            if filters.as_of is not None:
-                search = partial(_steadily, ledger, search)
-            hits += self.index.searching(filters.kinds, search)
+            query = understand(
+                asked, name, selection.now, self._live, self._index.embedder, encoded
+            )
+            search = partial(self._steadily, query, name, selection, count)
+            hits += self._index.searching(selection.kinds, search)
         return hits if len(namespaces) == 1 else sorted(hits, key=lambda hit: -hit.score)
+
+    def _steadily(
+        self,
+        query: Query,
+        namespace: str,
+        selection: Selection,
+        count: int,
+        collections: dict[Kind, Collection],
+    ) -> list[Hit]:
+        """With `as_of`, a memory that changed meanwhile would be neither past nor present."""
+        search = partial(self._search, query, namespace, selection, count, collections)
+        for _ in range(2):
+            heads, hits = self._live.heads, search()
+            if selection.as_of == math.inf or self._live.catch_up() == heads:
+                return hits
+        with self._live.locked():
+            return search()
 
     def _search(
         self,
         query: Query,
         namespace: str,
-        filters: Filters,
-        decay: Mapping[Kind, float],
+        selection: Selection,
         count: int,
         collections: dict[Kind, Collection],
     ) -> list[Hit]:
-        index, ledger = self.index, self.index.ledger
-        self._refresh(collections)
-        slowest = min((decay[kind] for kind in collections), default=0)
-        shared = not index.engine.embedded
-        narrowing = ledger.reread(lambda c: narrow(c, namespace, filters, slowest, shared=shared))
+        index, live = self._index, self._live
+        self._cache.refresh()
+        narrowing = live.reread(
+            lambda c: narrow(c, namespace, selection, shared=index.engine.shared)
+        )
         if not narrowing:
             return []
-        sources: list[Searchable] = [*collections.values()]
-        past = {row.slot: row for row in past_rows(ledger, namespace, filters, decay)}
-        past_cards: dict[int, Card] = {}
-        if past:
-            passages = index.projector.passages(map(outline_of, past.values()))
-            past_cards = cards_of(passages, index)
-            dimension = index.embedder.dimension
-            vectors = [card.vector(dimension) for card in past_cards.values()]
-            sources.append(Past(passages, vectors, dimension))
-
-        def draw(ids: set[int]) -> dict[int, Card]:
-            cards = self._deck.draw(collections, ids)
-            return cards | {id: past_cards[id] for id in ids if id in past_cards} if past else cards
-
+        past_records, past = self._past(namespace, selection)
+        run = partial(index.engine.search, collections)
         depth, hits = max(DEPTH, count + count // 2), []
         while True:
-            candidates = gather(query, narrowing, sources, draw, depth, self.weights)
-            more = bool(candidates.frontier)
-            if candidates.cards:
-                ranking = rank(
-                    query, candidates.cards, filters, decay, index.embedder.baseline, self.weights
-                )
-                passing = partial(_admitted, ranking, past, namespace, filters, count)
-                hits = ledger.reread(passing)
-                more = more and _promising(candidates, ranking, filters)
-            if ledger.era != index.era:  # slots have other meanings now
-                raise FileNotFoundError(ledger.path)
-            if len(hits) == count or not more:
+            found, frontier = gather(query, collections, narrowing, depth, run, self._cache.load)
+            found |= past
+            in_order = map(found.__getitem__, sorted(found))
+            if ranking := rank(query, in_order, selection, index.embedder.baseline):
+                admitted = partial(_admitted, ranking, past_records, namespace, selection, count)
+                hits = live.reread(lambda catalog: list(islice(admitted(catalog), count)))  # noqa: B023
+            if live.generation != index.generation:
+                raise StaleError("the slots have other meanings now")
+            if len(hits) == count or not _promising(frontier, ranking, selection.min_relevance):
                 return hits
             depth *= 4
 
-    def _refresh(self, collections: dict[Kind, Collection]) -> None:
-        """A process that goes on searching a small store draws all of its cards at one go."""
-        ledger = self.index.ledger
-        self._deck.refresh()
-        self._searches += 1
-        if self._searches == _GOING_ON and sum(h.points for h in ledger.heads.values()) <= _SMALL:
-            for kind in collections:
-                slots = ledger.reread(lambda c: c.slots_changed_since(kind, 0, _SMALL))  # noqa: B023
-                draw_all(slots, partial(self._deck.draw, collections))
+    def _past(
+        self, namespace: str, selection: Selection
+    ) -> tuple[dict[int, MemoryRecord], dict[int, Candidate]]:
+        """The records by slot and the candidates by point, of what has changed since `as_of`."""
+        if selection.as_of == math.inf:
+            return {}, {}
+        place = self._live, namespace, selection.now, selection.as_of
+        rows = viewing(*place, lambda view: list(past_rows(view, selection)))
+        documents = [
+            Document(r.slot, facts_of(r.memory), passages_of(r.slot, r.memory)) for r in rows
+        ]
+        return {row.slot: row.memory.record for row in rows}, candidates_of(documents, self._index)
 
 
-def _steadily(
-    ledger: Ledger,
-    search: Callable[[dict[Kind, Collection]], list[Hit]],
-    collections: dict[Kind, Collection],
-) -> list[Hit]:
-    """A memory that changed meanwhile would be missed both among the past and the present."""
-    for _ in range(2):
-        heads, hits = ledger.read(Catalog.heads), search(collections)
-        if ledger.read(Catalog.heads) == heads:
-            return hits
-    with ledger.locked():
-        return search(collections)
-
-
-def _promising(candidates: Candidates, ranking: Ranking, filters: Filters) -> bool:
+def _promising(frontier: list[int], ranking: Ranking | None, least: float) -> bool:
     """Whether points further down the lists could still be relevant enough."""
-    if not filters.min_relevance:
-        return True
-    relevance = dict(zip(ranking.slots.tolist(), ranking.relevance.tolist(), strict=True))
-    ends = (relevance.get(id >> PASSAGE_BITS) for id in candidates.frontier)
-    return any(end is None or end >= filters.min_relevance for end in ends)
+    if not (ranking and least):
+        return bool(frontier)
+    relevance = dict(zip((c.slot for c in ranking.candidates), ranking.relevance, strict=True))
+    return any(relevance.get(slot_of(point), 1) >= least for point in frontier)
 
 
 def _admitted(
     ranking: Ranking,
-    past: dict[int, Row],
+    past: dict[int, MemoryRecord],
     namespace: str,
-    filters: Filters,
-    count: int,
+    selection: Selection,
+    batch_size: int,
     catalog: Catalog,
-) -> list[Hit]:
-    """The best `count` whose records pass: the catalog has the last word, not the index."""
-    hits: list[Hit] = []
-    order = ranking.order
-    if filters.min_relevance:
-        order = order[ranking.relevance[order] >= filters.min_relevance]
-    while len(order) and len(hits) < count:
-        batch, order = order[:count], order[count:]
-        slots = ranking.slots[batch].tolist()
-        records = catalog.records_at(namespace, slots, filters.as_of)
-        columns = (ranking.table[:, batch].T + 0.0).tolist()  # the sum makes -0.0 plain 0.0
-        for slot, (fade, relevance, passage, *parts) in zip(slots, columns, strict=True):
-            record = past[slot].memory.record if slot in past else records.get(slot)
-            if record and filters.admits(record, confidence := record.confidence * fade):
-                explanation = dict(zip(ranking.parts, parts, strict=True))
-                record = catalog.resolved(record, filters.as_of)
-                hits.append(hit(record, confidence, relevance, explanation, int(passage)))
-    return hits[:count]
+) -> Iterator[Hit]:
+    """Those whose records pass, best first: the catalog has the last word, not the index."""
+    order = ranking.order[ranking.relevance[ranking.order] >= selection.min_relevance].tolist()
+    for start in range(0, len(order), batch_size):
+        entries = order[start : start + batch_size]
+        candidates = [ranking.candidates[entry] for entry in entries]
+        records = catalog.records_at(namespace, [c.slot for c in candidates], selection.as_of)
+        for entry, candidate in zip(entries, candidates, strict=True):
+            record = past.get(candidate.slot) or records.get(candidate.slot)
+            if record and selection.admits(record):
+                # The sum makes -0.0 plain 0.0.
+                parts = {name: part.item(entry) + 0.0 for name, part in ranking.parts.items()}
+                figures = selection.confidence(record), ranking.relevance.item(entry), parts
+                record = catalog.resolved(record, selection.as_of)
+                yield hit(record, *figures, passage_of(candidate.passage.point))

@@ -10,23 +10,23 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from typing import BinaryIO
 
-from scema_memory.catalog import schema
-from scema_memory.catalog.ledger import Ledger
+from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import Row
+from scema_memory.catalog.slots import line_key
+from scema_memory.catalog.view import every_row, not_found
 from scema_memory.embedding.cache import cache_key, caches
-from scema_memory.errors import IndexUnavailableError
+from scema_memory.errors import IndexUnavailableError, StaleError
 from scema_memory.index.server.identity import has_met_a_server, note_erasure
 from scema_memory.log import disk
-from scema_memory.log.file import LogFile, Position, RawLine, parse
+from scema_memory.log.file import Cut, LogFile, Position, RawLine, parse
+from scema_memory.log.root import Root
+from scema_memory.model import namesakes
 from scema_memory.model.fold import states
-from scema_memory.model.lines import Ending, Line, Relation, Unrelation
+from scema_memory.model.lines import Line, Relation, Unrelation
 from scema_memory.model.values import DEFAULT_NAMESPACE, KINDS, Kind
-from scema_memory.store.batch import not_found
-from scema_memory.store.core import Core
-from scema_memory.store.reading import every_row
+from scema_memory.settings import Settings
 from scema_memory.store.verify import CorruptLine
 from scema_memory.text.passages import passages
 
@@ -34,9 +34,6 @@ logger = logging.getLogger("scema_memory")
 
 _STRING = rb'"(?:[^"\\]|\\.){0,8192}"'
 _NAMED = {name: re.compile(rb'"%b"\s*:\s*(%b)' % (name.encode(), _STRING)) for name in ("id", "ns")}
-
-Cut = tuple[int, int, bytes]
-"""The bytes from a start to an end, and what takes their place."""
 
 
 @dataclass(frozen=True)
@@ -60,39 +57,40 @@ class _Target:
     cache_keys: set[int] = field(default_factory=set)
 
 
-def erase(core: Core, namespace: str, id: str | None) -> Erasure:
+def erase(live: LiveCatalog, settings: Settings, namespace: str, id: str | None) -> Erasure:
     """One memory, or with no id the whole namespace."""
-    ledger = core.ledger
-    with ledger.locked(create=core.exists()):
-        target = ledger.read(lambda catalog: _survey(ledger, catalog, namespace, id))
-        corrupt = {span.line: reason for span, reason in ledger.read(Catalog.corrupt)}
+    with live.locked(create=live.root.exists()):
+        target = live.read(lambda catalog: _survey(live, catalog, namespace, id))
+        corrupt = {span.line: reason for span, reason in live.read(Catalog.corrupt)}
         untraced: list[CorruptLine] = []
-        cuts = {k: list(_cuts(ledger.logs[k], target, corrupt, untraced)) for k in KINDS}
+        cuts = {k: list(_cuts(live.log.files[k], target, corrupt, untraced)) for k in KINDS}
         lines = sum(map(len, cuts.values()))
         if id is not None and not lines:
             raise not_found(id, namespace)
         if lines:
-            ledger.reset()  # first, so that nobody can cache or index it again
-            note_erasure(core.root)
-            for cache in caches(core.root):
+            live.reset()  # first, so that nobody can cache or index it again
+            note_erasure(live.root)
+            for cache in caches(live.root):
                 with closing(cache):
                     cache.erase(target.cache_keys)
-            for leftover in disk.matching(core.root.memory, "*.jsonl.*.tmp"):
-                leftover.unlink()
+            for leftover in disk.matching(live.root.memory, "*.jsonl.*.tmp"):
+                with disk.translating():
+                    leftover.unlink()
             for kind in sorted(KINDS, key=lambda kind: kind == target.last_kind):
-                _rewrite(ledger.logs[kind], cuts[kind])
-    return Erasure(target.memories, lines, untraced, bool(lines) and not _reach_server(core))
-
-
-def _survey(ledger: Ledger, catalog: Catalog, namespace: str, id: str | None) -> _Target:
-    target = _Target(namespace, id)
-    rows = (
-        every_row(ledger, namespace) if id is None else filter(None, [catalog.row(namespace, id)])
+                if cuts[kind]:
+                    live.log.files[kind].rewrite(cuts[kind])
+    return Erasure(
+        target.memories, lines, untraced, bool(lines) and not _reach_server(live.root, settings)
     )
+
+
+def _survey(live: LiveCatalog, catalog: Catalog, namespace: str, id: str | None) -> _Target:
+    target = _Target(namespace, id)
+    rows = every_row(live, namespace) if id is None else filter(None, [catalog.row(namespace, id)])
     for row in rows:
         spans = catalog.spans(row.slot)
         target.memories += 1
-        for line, memory in states(ledger.lines(spans)):
+        for line, memory in states(live.lines(spans)):
             if not (line.creates or line.body.body == "update"):
                 continue
             contents = [*passages(memory.record.text), *(memory.supplied or ())[:1]]
@@ -102,7 +100,7 @@ def _survey(ledger: Ledger, catalog: Catalog, namespace: str, id: str | None) ->
         if id is not None:
             target.last_kind = row.memory.record.kind
             target.lines = {span.line: b"" for span in spans}
-            [first] = ledger.lines(spans[:1])
+            [first] = live.lines(spans[:1])
             target.lines[spans[0].line] = _placeholder(catalog, row, first)
     return target
 
@@ -112,10 +110,7 @@ def _placeholder(catalog: Catalog, row: Row, first: Line) -> bytes:
     record = row.memory.record
     if first.body.body != "erasure" and catalog.namesakes(record.namespace, first.id) < 2:
         return b""
-    # A name that comes from the content is spelt out. Any other is arrived at again by the fold.
-    id = first.id if record.id == f"{first.id}~{record.kind}" else record.id
-    erased = Ending(body="erasure")
-    return Line(id=id, ns=record.namespace, kind=record.kind, at=0, body=erased, v=first.v).encode()
+    return namesakes.placeholder(record, first).encode()
 
 
 def _cuts(
@@ -123,7 +118,7 @@ def _cuts(
 ) -> Iterator[Cut]:
     removed = 0
     for raw in log.read(Position(), log.stamp()[1]):
-        key = schema.line_key(log.kind, raw.end.number)
+        key = line_key(log.kind, raw.end.number)
         if key in target.lines:
             belongs: bool | None = True
         else:
@@ -166,30 +161,16 @@ def _quoted(text: str) -> bytes:
     return json.dumps(text, ensure_ascii=False).encode()
 
 
-def _rewrite(log: LogFile, cuts: list[Cut]) -> None:
-    if cuts:
-        with open(log.path, "rb") as old, disk.replacing(log.path.resolve()) as new:
-            for start, end, replacement in [*cuts, (log.stamp()[1], 0, b"")]:
-                _copy(old, new, start - old.tell())
-                new.write(replacement)
-                old.seek(end)
-
-
-def _copy(old: BinaryIO, new: BinaryIO, size: int) -> None:
-    while size and (block := old.read(min(size, 1 << 20))):
-        size -= new.write(block)
-
-
-def _reach_server(core: Core) -> bool:
-    if not has_met_a_server(core.root):
+def _reach_server(root: Root, settings: Settings) -> bool:
+    if not has_met_a_server(root):
         return True
-    if core.settings.qdrant_url:
+    if settings.qdrant_url:
         from scema_memory.index.server.collections import Server
 
         try:
-            with closing(Server(core.root, core.settings)) as server:
+            with closing(Server(root, settings)) as server:
                 server.drop_erased()
-        except IndexUnavailableError as error:
+        except (IndexUnavailableError, StaleError) as error:
             logger.warning("the erasure reaches the server later: %s", error)
         else:
             return True

@@ -6,24 +6,21 @@ the child leaves the parent's shards, locks and thread behind.
 """
 
 import os
-import sys
 import weakref
 from contextlib import ExitStack
 from functools import cache
-from typing import TYPE_CHECKING
 
-from scema_memory.log import disk
+from scema_memory.catalog.live import LiveCatalog
+from scema_memory.children import PARENTS_OWN
+from scema_memory.store.setup import Setup
 
-if TYPE_CHECKING:
-    from scema_memory.store.core import Core
-
-_cores: "weakref.WeakSet[Core]" = weakref.WeakSet()
+_stores: weakref.WeakKeyDictionary[Setup, LiveCatalog] = weakref.WeakKeyDictionary()
 _held: list[ExitStack] = []
 
 
-def guard(core: "Core") -> None:
+def guard(setup: Setup, live: LiveCatalog) -> None:
     _register()
-    _cores.add(core)
+    _stores[setup] = live
 
 
 @cache
@@ -32,16 +29,12 @@ def _register() -> None:
 
 
 def _rest() -> None:
-    stack, cores = ExitStack(), sorted(_cores, key=id)
-    for core in cores:
-        stack.enter_context(core.switch)
-        if core.keeper:
-            stack.enter_context(core.keeper.index.lock)
-            stack.enter_context(core.keeper.index.projector.cache.mutex)
-            core.keeper.index.projector.cache.close()
-    for core in cores:
-        stack.enter_context(core.ledger.mutex)
-        core.ledger.close()
+    stack = ExitStack()
+    stores = sorted(_stores.items(), key=lambda store: id(store[0]))
+    for setup, _ in stores:
+        stack.enter_context(setup.at_rest())
+    for _, live in stores:
+        stack.enter_context(live.at_rest())
     _held.append(stack)
 
 
@@ -50,9 +43,8 @@ def _resume() -> None:
 
 
 def _start_afresh() -> None:
-    if edge := sys.modules.get("scema_memory.index.embedded.shard"):
-        edge.abandon_shards()
-    disk.disown_locks()
-    for core in _cores:
-        core.keeper = None
+    for inherited in list(PARENTS_OWN):
+        inherited.abandon()
+    for setup in _stores:
+        setup.opened = None
     _resume()

@@ -8,18 +8,18 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-from scema_memory import settings
+from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.refold import Refold, refolding
-from scema_memory.catalog.schema import line_place
+from scema_memory.catalog.slots import line_number
 from scema_memory.embedding.choice import choose
 from scema_memory.errors import InvalidInputError
 from scema_memory.index.engine import Engine
-from scema_memory.index.live import Index
+from scema_memory.index.live import Index, mending
 from scema_memory.index.projector import Projector
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress
-from scema_memory.store.core import Core
+from scema_memory.store.setup import Setup
 
 _WAIT_FOR_ROWS = 0.02  # seconds
 
@@ -37,36 +37,41 @@ class Rebuild:
 
 
 def rebuild(
-    core: Core, kind: Kind | None, model: str | None, dry_run: bool, progress: Progress
+    live: LiveCatalog,
+    setup: Setup,
+    kind: Kind | None,
+    model: str | None,
+    dry_run: bool,
+    progress: Progress,
 ) -> Rebuild:
     if kind and model:
         raise InvalidInputError("a store has one model: leave out either the kind or the model")
     started, kinds = time.perf_counter(), [kind] if kind else KINDS
-    core.refresh()
-    target, embedder = core.settings, core.embedder
+    embedder, target = setup.embedder(), setup.settings
     if model:
-        target = settings.load(core.root.path, core.arguments | {"model": model, "dimension": None})
+        target = setup.with_model(model)
         embedder = choose(target)
         embedder.load()
     embedded = 0
-    if core.exists():
-        with closing(Index(core.ledger, target, embedder)) as index:
+    if live.root.exists():
+        with closing(Index(live, target, embedder)) as index:
             if dry_run:
                 embedded = sum(_uncached(index, kind, progress) for kind in kinds)
             elif kind:
-                embedded = index.mending(partial(_reproject, index, kind, progress))
+                embedded = mending(partial(_reproject, index, kind, progress))
             else:
-                embedded = index.mending(partial(_replay, index, progress))
+                embedded = mending(partial(_replay, index, progress))
     if model and not dry_run:
-        _move(core, str(target.model))
-    if core.exists() and not dry_run:
-        core.kept().index.searching(kinds, id, progress)
-    heads = core.ledger.read(Catalog.heads)
+        setup.move_to(str(target.model))
+        setup.open().index.engine.drop_other_models()
+    if live.root.exists() and not dry_run:
+        setup.open().index.searching(kinds, lambda _: None, progress)
+    heads = live.read(Catalog.heads)
     return Rebuild(
         embedder.name,
         {kind: heads[kind].points for kind in kinds},
         embedded,
-        core.ledger.read(Catalog.corrupt_count),
+        live.read(Catalog.corrupt_count),
         time.perf_counter() - started,
         dry_run,
     )
@@ -74,14 +79,14 @@ def rebuild(
 
 def _replay(index: Index, progress: Progress) -> int:
     """Returns the passages embedded."""
-    with refolding(index.ledger) as refold:
+    with refolding(index.live) as refold:
         refold.start_child()
         projector = Projector(refold, index.embedder)
-        with closing(projector.cache):
+        with closing(projector.encoder.cache):
             for kind in KINDS:
                 _replay_kind(refold, projector, index.engine, kind, progress)
         refold.publish()
-    return projector.embedded
+    return projector.encoder.embedded
 
 
 def _replay_kind(
@@ -94,7 +99,7 @@ def _replay_kind(
         while refold.under_way(kind):
             if line == (line := projector.step(kind, draft)):
                 time.sleep(_WAIT_FOR_ROWS)
-            progress(f"indexing {kind}", line_place(line)[1], 0)
+            progress(f"indexing {kind}", line_number(line), 0)
         refold.finish(kind, progress)
         projector.catch_up(kind, draft, progress)
         draft.publish()
@@ -102,28 +107,18 @@ def _replay_kind(
 
 def _reproject(index: Index, kind: Kind, progress: Progress) -> int:
     """One collection, from the catalog as it is. Returns the passages embedded."""
-    if index.ledger.read(Catalog.heads, progress)[kind].last:
+    if index.live.catch_up(progress)[kind].last:
         with closing(index.engine.draft(kind)) as draft:
             index.projector.catch_up(kind, draft, progress)
             draft.publish()
-    return index.projector.embedded
-
-
-def _move(core: Core, model: str) -> None:
-    with core.ledger.locked(create=True):
-        settings.save_model(core.root.path, model)
-    core.arguments |= {"model": model, "dimension": None}
-    core.refresh(force=True)
-    core.kept().index.engine.drop_other_models()
+    return index.encoder.embedded
 
 
 def _uncached(index: Index, kind: Kind, progress: Progress) -> int:
     missing: set[int] = set()
-    after = done = 0
-    while page := index.ledger.read(partial(Catalog.changed_since, kind=kind, line=after)):
-        passages = index.projector.passages(page)
-        keys = {p.key for p in passages if isinstance(p.content, str)}
-        missing |= keys - index.projector.cache.get(keys).keys()
-        after, done = page[-1].facts.change, done + len(passages)
-        progress(f"checking {kind}", done, index.ledger.heads[kind].points)
+    line = 0
+    while (page := index.live.read(partial(Catalog.changes_since, kind=kind, line=line))).documents:
+        missing |= index.encoder.uncached(page.documents)
+        line = page.line
+        progress(f"checking {kind}", line_number(line), line_number(index.live.heads[kind].last))
     return len(missing)

@@ -3,12 +3,13 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from scema_memory.catalog import schema
+from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
+from scema_memory.catalog.slots import line_number
 from scema_memory.errors import IndexUnavailableError
 from scema_memory.index.space import engine_for, known_space
 from scema_memory.model.values import KINDS, Kind
-from scema_memory.store.core import Core
+from scema_memory.store.setup import Setup
 
 
 @dataclass(frozen=True)
@@ -35,33 +36,31 @@ class Stats(IndexState):
     corrupt_lines: int
 
 
-def index_state(core: Core) -> IndexState:
-    core.refresh()
-    heads, keeper = core.ledger.read(Catalog.heads), core.keeper
-    engine = "server" if core.settings.qdrant_url else "embedded"
-    space = known_space(core.root, core.embedder)
-    if space is None or not core.exists():
-        lag: int | None = sum(schema.line_place(head.last)[1] for head in heads.values())
-        return IndexState(core.embedder.name, space and space[1], engine, {}, lag, 0)
-    own = keeper.index.engine if keeper else engine_for(core.ledger, core.settings, *space)
-    names, lag, refused = {kind: own.name(kind) for kind in KINDS}, None, 0
+def index_state(live: LiveCatalog, setup: Setup) -> IndexState:
+    embedder, heads = setup.embedder(), live.catch_up()
+    index, space = setup.opened and setup.opened.index, known_space(live.root, embedder)
+    where = "server" if setup.settings.qdrant_url else "embedded"
+    if space is None or not live.root.exists():
+        lag: int | None = sum(line_number(head.last) for head in heads.values())
+        return IndexState(embedder.name, space and space.dimension, where, {}, lag, 0)
+    engine = index.engine if index else engine_for(live.root, setup.settings, space)
+    names, lag, refused = {kind: engine.name(kind) for kind in KINDS}, None, 0
     with suppress(IndexUnavailableError):
-        known = dict(keeper.index.marks) if keeper and own.embedded else {}
-        marks = {kind: known.get(kind) or own.peek(kind) for kind in KINDS}
+        known = dict(index.marks) if index and not engine.shared else {}
+        marks = {kind: known.get(kind) or engine.peek(kind) for kind in KINDS}
         lag = sum(mark.lines_before(heads[kind].last) for kind, mark in marks.items())
         refused = sum(len(mark.skipped) for mark in marks.values())
-    if not keeper:
-        own.close()
-    return IndexState(core.embedder.name, space[1], engine, names, lag, refused)
+    if not index:
+        engine.close()
+    return IndexState(embedder.name, space.dimension, where, names, lag, refused)
 
 
-def stats(core: Core, namespace: str) -> Stats:
-    now = core.now()
-    counts = core.ledger.read(lambda catalog: catalog.live_counts(namespace, now))
+def stats(live: LiveCatalog, setup: Setup, namespace: str, now: float) -> Stats:
+    counts = live.read(lambda catalog: catalog.live_counts(namespace, now))
     return Stats(
-        **vars(index_state(core)),
+        **vars(index_state(live, setup)),
         namespace=namespace,
         counts=counts,
         total=sum(counts.values()),
-        corrupt_lines=core.ledger.read(Catalog.corrupt_count),
+        corrupt_lines=live.read(Catalog.corrupt_count),
     )

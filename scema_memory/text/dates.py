@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from scema_memory.model.decay import DAY
+from scema_memory.text.times import DAY
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),

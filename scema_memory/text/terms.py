@@ -8,13 +8,13 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain, pairwise
 
 import regex
 import Stemmer
 
 from scema_memory.text.english import BASE_FORMS, STOP_WORDS
-from scema_memory.text.memo import memoised
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
@@ -26,7 +26,9 @@ _FOREIGN = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
 _CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)$", regex.IGNORECASE)
 
-ENDINGS = "?!.,"
+_ENDINGS = "?!.,"
+RECURRING_WORDS = 1 << 16
+"""For so many words, what has been worked out about each is kept."""
 
 _stemmer = Stemmer.Stemmer("english", 0)
 
@@ -52,10 +54,10 @@ def _ordinary(word: str) -> bool:
     return word.isascii() and word.isalpha() and word[1:].islower()
 
 
-@memoised
+@lru_cache(RECURRING_WORDS)
 def word_terms(word: str) -> tuple[int, ...]:
     """The terms of one run of text between spaces."""
-    if _ordinary(bare := word.rstrip(ENDINGS)):
+    if _ordinary(bare := word.rstrip(_ENDINGS)):
         return (_stem(bare),)
     found: list[int] = []
     for piece in _PIECE.finditer(plain(word)):
@@ -84,10 +86,10 @@ def distinct_terms(*texts: str) -> set[int]:
     return set(_terms(texts))
 
 
-@memoised
+@lru_cache(RECURRING_WORDS)
 def literal_terms(word: str) -> tuple[int, ...]:
     """The terms that a model blurs or has never seen: whole identifiers and other scripts."""
-    if _ordinary(word.rstrip(ENDINGS)):
+    if _ordinary(word.rstrip(_ENDINGS)):
         return ()
     found: list[int] = []
     for piece in _PIECE.finditer(plain(word)):

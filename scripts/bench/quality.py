@@ -4,33 +4,17 @@ import argparse
 import random
 import tempfile
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 from statistics import mean
+from unittest.mock import patch
 
 from labelled import TUNED, Labelled, load, share_found, table
 
 from scema_memory import RELEVANCE_FLOOR, MemoryStore
-from scema_memory.recall.weights import WEIGHTS
+from scema_memory.recall import rank
+from scema_memory.recall.signals import SIGNALS
 
-ABLATIONS: dict[str, dict[str, float]] = {
-    "no token match": {"tokens": 0, "meaning": 21, "neighbours": 0},
-    "no cosine": {"meaning": 0, "tokens": 21},
-    "no keywords": {"keywords": 0},
-    "no extra weight for identifiers": {"literal": 1},
-    "no correction for long texts": {"length": 0},
-    "no neighbours": {"neighbours": 0},
-    "no filler": {"filler": 0},
-    "no name": {"name": 0},
-    "no care for who is spoken of": {"addressing": 0},
-    "no date": {"date": 0},
-    "no interference": {"noise": -1},
-    "no decay or interference": {"decay": 0, "noise": -1},
-    "decay at 0.5": {"decay": 0.5},
-}
-COSINE_ALONE = dict.fromkeys(
-    ["tokens", "keywords", "length", "neighbours", "filler", "name", "date"], 0
-) | {"decay": 0, "noise": -1}
+PARTS = [signal.name for signal in SIGNALS]
 
 
 def among_long(commands: Labelled) -> Labelled:
@@ -61,23 +45,26 @@ class Bench:
             self.stores[labelled.name] = store
         return self.stores[labelled.name]
 
-    def scores(self, files: list[Labelled], floor: float = 0, **weights: float) -> dict[int, float]:
+    def scores(self, files: list[Labelled], floor: float = 0) -> dict[int, float]:
         found = defaultdict(list)
         for labelled in files:
             store, now = self.store(labelled), labelled.now
-            store._core.kept().searcher.weights = replace(WEIGHTS, **weights)
             for question in labelled.questions:
                 hits = store.recall(question["query"], now=now, min_relevance=floor)
                 for k in (5, 10):
                     found[k].append(share_found(question, [hit.id for hit in hits], k))
         return {k: mean(shares) * 1.0 for k, shares in found.items()}
 
+    def only(self, parts: list[str], files: list[Labelled]) -> float:
+        with patch.object(rank, "SIGNALS", [s for s in SIGNALS if s.name in parts]):
+            return self.scores(files)[10]
+
     def headline(self) -> None:
         row = table(["Set", "recall@10", "recall@5", "recall@10 above the floor", "cosine only"])
         chats = self.sets["locomo"]
         halves = {"locomo, tuned five": chats[:TUNED], "locomo, other five": chats[TUNED:]}
         for name, files in ({"locomo": chats} | halves | self.sets).items():
-            alone = self.scores(files, **COSINE_ALONE)[10]
+            alone = self.only(["meaning"], files)
             scores, floored = self.scores(files), self.scores(files, RELEVANCE_FLOOR)
             row(name, scores[10], scores[5], floored[10], alone)
 
@@ -101,8 +88,9 @@ class Bench:
 
     def ablations(self) -> None:
         row = table(["recall@10", *self.sets])
-        for name, weights in ({"everything": {}} | ABLATIONS).items():
-            row(name, *(self.scores(files, **weights)[10] for files in self.sets.values()))
+        for part in PARTS:
+            others = [name for name in PARTS if name != part]
+            row(f"no {part}", *(self.only(others, files) for files in self.sets.values()))
 
 
 if __name__ == "__main__":

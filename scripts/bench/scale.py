@@ -68,7 +68,7 @@ def writes(row: Row, store: MemoryStore, texts: list[str]) -> None:
     with open(store.root / "probe", "wb", buffering=0) as file:
         row("a bare append and sync", typical(lambda _: (file.write(b"x"), os.fsync(file)), texts))
     (store.root / "probe").unlink()
-    embedder = store._core.embedder
+    embedder = store._setup.embedder()
     row("embedding one memory", typical(lambda text: embedder.embed([text]), texts))
     ids: list[str] = []
     times = each(lambda text: ids.append(store.remember(text).id), texts)

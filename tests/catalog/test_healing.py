@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from scema_memory.catalog.schema import point_id
+from scema_memory.catalog.slots import point_id
 from scema_memory.index.engine import Mark
 from tests.support import START, cli, ids, logs
 
@@ -74,7 +74,7 @@ def test_damage_to_any_one_file_of_a_shard_is_noticed(filled, root):
         ),
     ],
 )
-def test_a_catalog_with_damaged_outlines_is_folded_again(filled, root, damage):
+def test_a_catalog_with_damaged_columns_is_folded_again(filled, root, damage):
     expected = answers(filled)
     filled.close()
     with closing(sqlite3.connect(root / "index/catalog.sqlite")) as sql, sql:
@@ -133,12 +133,12 @@ def test_an_older_copy_of_the_index_catches_up(filled, root, tmp_path):
 
 
 def test_verify_names_a_point_that_differs_and_rebuild_mends_it(engine, filled):
-    index = filled._core.kept().index
+    index = filled._setup.open().index
 
     def tamper(collections):
         collection = collections["semantic"]
         [point] = collection.points(
-            [point_id(index.ledger.read(lambda c: c.row("default", "b")).slot)]
+            [point_id(index.live.read(lambda c: c.row("default", "b")).slot)]
         )
         wrong = point._replace(payload=point.payload | {"last_used_at": START - 1})
         collection.apply([wrong], [], Mark(*collection.mark()))

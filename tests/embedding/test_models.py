@@ -130,7 +130,7 @@ def test_e5_gets_its_prefixes_and_its_own_zero_of_relevance(opened):
     store.remember("Lunch was a cheese sandwich", id="lunch")
     assert ids(store.context("why did the database fail?", max_tokens=500).hits) == ["db"]
     assert store.context("who painted the Sistine Chapel?", max_tokens=500).hits == []
-    embedder = store._core.embedder
+    embedder = store._setup.embedder()
     for encoding, prefixed in (
         (embedder.embed_query("hello"), "query: hello"),
         (embedder.embed(["hello"])[0], "passage: hello"),

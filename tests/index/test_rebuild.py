@@ -150,16 +150,33 @@ def test_a_large_store_is_carried_whole_and_optimised_beside_the_live_index(open
     assert store.verify().ok
 
 
-@pytest.mark.parametrize("closed", [True, False])
-def test_only_an_open_index_follows_others_writes_by_itself(opened, closed):
-    reader = opened()
-    reader.remember("first")
-    reader.recall("first")
-    if closed:
-        reader.close()
-    opened().remember_many(rows(200))
-    assert reader.stats().lag == 200 or not closed
+def watchers():
+    return {thread for thread in threading.enumerate() if thread.name == "scema-memory"}
+
+
+def eventually(holds):
     deadline = time.monotonic() + 60
-    while not closed and reader.stats().lag:
+    while not holds():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_an_index_follows_others_writes_until_it_is_closed(opened):
+    others, reader = watchers(), opened()
+    reader.remember("first")
+    reader.recall("first")
+    [watcher] = watchers() - others
+    opened().remember_many(rows(200))
+    eventually(lambda: reader.lag() == 0)
+    reader.close()
+    assert not watcher.is_alive()
+
+
+def test_a_failure_in_the_background_is_reported(opened, caplog):
+    store = opened(model=(model := Words()))
+    store.remember("first")
+    store.recall("first")
+    model.embed_documents = lambda texts: 1 / 0
+    store.remember("second")
+    eventually(lambda: "not being kept current" in caplog.text)
+    assert caplog.records[-1].levelname == "WARNING"

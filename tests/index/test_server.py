@@ -3,14 +3,17 @@
 import random
 import shutil
 import traceback
+import zlib
 
+import numpy as np
 import pytest
 
 from scema_memory import IndexUnavailableError
 from scema_memory.index.server import collections
+from scema_memory.recall.gather import DEPTH
 from tests.support import DAY, START, Words, ids
 
-UPSERT, QUERY = "PUT .*/points", "POST .*/query"
+UPSERT, QUERY = "PUT .*/points", "POST .*/query/batch"
 
 
 @pytest.fixture
@@ -40,14 +43,32 @@ def test_collections_have_aliases_indexes_and_the_chosen_settings_and_hold_no_te
     assert "secret" not in str(qdrant.local.scroll(name))
 
 
-def test_both_engines_rank_alike(remote, opened):
+def test_both_engines_rank_alike_where_they_must_choose_the_candidates(remote, opened):
+    class Scattered(Words):
+        """No two texts tie, and its vectors are too short to be stored rounded."""
+
+        def embed_query(self, text):
+            seeds = (zlib.crc32(word.encode()) for word in text.split())
+            return sum(np.random.default_rng(seed).standard_normal(64) for seed in seeds)
+
     chance, words = random.Random(0), [f"w{n}" for n in range(60)]
-    store = remote()
-    store.remember_many(
-        {"text": " ".join(chance.sample(words, 8)), "session": f"s{n // 9}"} for n in range(30)
+    server, embedded = remote(model=Scattered()), opened(model=Scattered())
+    server.remember_many(
+        {"text": " ".join(chance.sample(words, 8)), "session": f"s{n // 9}"}
+        for n in range(8 * DEPTH)
     )
     for query in (" ".join(chance.sample(words, 3)) for _ in range(10)):
-        assert store.recall(query) == opened().recall(query)
+        assert server.recall(query) == embedded.recall(query)
+
+
+def test_a_recall_sends_each_collection_its_searches_together(remote, qdrant):
+    store = remote()
+    store.remember("apple")
+    store.believe("apple")
+    store.sync()
+    qdrant.requests.clear()
+    assert len(store.recall("apple")) == 2
+    assert sum("query" in request for request, *_ in qdrant.requests) == 2
 
 
 def test_processes_share_collections_and_a_copy_of_the_root_does_not(

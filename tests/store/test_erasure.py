@@ -8,7 +8,7 @@ import pytest
 
 from scema_memory import NotFoundError
 from scema_memory.embedding.embedder import unit
-from scema_memory.recall.cards import Deck
+from scema_memory.recall.candidate import CandidateCache
 from tests.support import Words, files_holding, ids, logs, python
 
 CANARY = "canary7f3a"
@@ -139,15 +139,15 @@ def test_a_corrupt_line_of_the_crates_belongs_to_the_default_namespace(crate, st
 
 
 def test_an_erasure_by_another_just_as_a_search_begins_hides_nothing_else(opened, monkeypatch):
-    store, eraser, refresh = opened(), opened(), Deck.refresh
+    store, eraser, refresh = opened(), opened(), CandidateCache.refresh
     store.remember("first", id="first", tags=["f"])
     store.recall("first", tags=["f"])
     store.remember("second", id="second", tags=["t"])
 
-    def overtaken(deck):
-        monkeypatch.setattr(Deck, "refresh", refresh)
+    def overtaken(cache):
+        monkeypatch.setattr(CandidateCache, "refresh", refresh)
         eraser.erase("first")  # the second moves up a line
-        refresh(deck)
+        refresh(cache)
 
-    monkeypatch.setattr(Deck, "refresh", overtaken)
+    monkeypatch.setattr(CandidateCache, "refresh", overtaken)
     assert ids(store.recall("second", tags=["t"])) == ["second"]

@@ -213,7 +213,7 @@ class Machine(RuleBasedStateMachine):
     @rule(how=st.sampled_from(["reopen", "index", "cache", "rebuild", "move"]))
     def disturb(self, how):
         if how in ("index", "cache"):
-            with self.store._core.kept().index.lock:  # or its thread might write while we delete
+            with self.store._setup.open().index._lock:  # or its thread might write while we delete
                 shutil.rmtree(self.root / how, ignore_errors=True)
         elif how == "rebuild":
             self.store.rebuild()

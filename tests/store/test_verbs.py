@@ -69,12 +69,18 @@ def test_decay_is_per_kind_reckoned_at_recall_and_never_written(opened, clock):
     assert store.recall("alpha", kinds="semantic")[0].confidence == pytest.approx(5 / 6)
 
 
-def test_a_score_is_the_sum_of_its_explanation(store):
-    store.remember_many({"text": f"alpha {'beta ' * n}", "at": START - n * DAY} for n in range(9))
-    hits = store.recall("alpha beta")
-    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
-    assert all(h.score == pytest.approx(sum(h.explanation.values())) for h in hits)
-    assert all(0 <= hit.relevance <= 1 for hit in hits)
+def test_hits_come_best_first_and_the_explanation_says_why(store):
+    for id, text, days in (
+        ("old", "alpha beta", 90),
+        ("new", "alpha beta", 0),
+        ("half", "alpha", 0),
+    ):
+        store.remember(text, id=id, at=START - days * DAY)
+    new, old, half = hits = store.recall("alpha beta")
+    assert ids(hits) == ["new", "old", "half"] and new.score > old.score > half.score
+    assert {part for part, n in new.explanation.items() if n != old.explanation[part]} == {"decay"}
+    assert half.explanation["keywords"] < new.explanation["keywords"]
+    assert 1 >= new.relevance == old.relevance > half.relevance >= 0
 
 
 def test_a_retry_adds_nothing_and_other_arguments_make_a_revision(store, clock):
@@ -280,15 +286,11 @@ def test_remember_many_takes_records_and_dicts_and_checks_all_first(store):
     assert sorted(ids(written)) == ids(store.records())
 
 
-def test_a_batch_cut_short_is_completed_by_running_it_again(store):
-    rows = [{"text": f"row {n % 3}"} for n in range(6)]
-    first = store.remember_many(rows)
-    path = store.root / "memory/episodic.jsonl"
-    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:4]))
-    assert store.remember_many(rows) == first
-    assert store.stats().total == 6
-    store.remember_many(rows)  # it was complete, so this is news
-    assert store.stats().total == 12
+def test_rows_without_ids_are_new_each_time_whatever_was_erased(store):
+    rows = [{"text": f"row {n % 2}"} for n in range(3)]
+    store.erase(store.remember_many(rows)[-1].id)
+    store.remember_many(rows)
+    assert store.stats().total == 5
 
 
 def test_settings_come_from_arguments_then_variables_then_the_file(opened, root, monkeypatch):

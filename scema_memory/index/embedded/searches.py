@@ -10,7 +10,7 @@ from typing import Any
 import qdrant_edge as edge
 
 from scema_memory.embedding.embedder import Vector
-from scema_memory.index.engine import CROWD, DENSE, SPARSE, Narrowing, Scored, hnsw_ef
+from scema_memory.index.engine import CROWD, DENSE, SPARSE, Narrowing, Scored, Search, hnsw_ef
 from scema_memory.index.points import Sparse
 
 _EXACT = edge.SearchParams(exact=True)
@@ -19,11 +19,16 @@ _SPARE = 1.5  # so many times the limit are expected to pass the sieve
 _SCATTERED, _IN_A_ROW = 50, 150
 
 
-def best(
-    shard: Any, optimised: int, query: Vector | Sparse, narrowing: Narrowing, limit: int
-) -> Scored:
+def run(shard: Any, optimised: int, wanted: Search) -> Scored:
     """`optimised` is the number of points in the graph."""
+    _, query, narrowing, limit, floor = wanted
     nearest, ef = _nearest(query), hnsw_ef(optimised)
+    if floor is not None:
+        crowd = edge.Prefetch(
+            CROWD, nearest, None, _params(narrowing, ef), _filter(narrowing), floor
+        )
+        order = edge.OrderBy("last_used_at", edge.Direction.Desc)
+        return [(floor, p.id) for p in shard.query(edge.QueryRequest(limit, None, order, [crowd]))]
 
     def search(within: Narrowing, most: int, *also: Any) -> Scored:
         conditions = edge.Filter(must=[*also, _filter(within)]) if also else _filter(within)
@@ -40,15 +45,6 @@ def best(
             if len(found := search(narrowing, limit, near)) == limit:
                 return found
     return search(narrowing, limit)
-
-
-def freshest(
-    shard: Any, optimised: int, query: Vector, narrowing: Narrowing, floor: float, limit: int
-) -> list[int]:
-    params = _params(narrowing, hnsw_ef(optimised))
-    crowd = edge.Prefetch(CROWD, _nearest(query), None, params, _filter(narrowing), floor)
-    order = edge.OrderBy("last_used_at", edge.Direction.Desc)
-    return [point.id for point in shard.query(edge.QueryRequest(limit, None, order, [crowd]))]
 
 
 def _nearest(query: Vector | Sparse) -> edge.Query:

@@ -6,32 +6,34 @@ and its mark. A collection without our owner's mark is never changed or dropped.
 
 import json
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from typing import Any
+from typing import Any, cast
 
 from qdrant_client import models
 
-from scema_memory.embedding.embedder import Vector
-from scema_memory.errors import IndexUnavailableError
+from scema_memory.errors import IndexUnavailableError, StaleError
 from scema_memory.index.engine import (
     CROWD,
     DENSE,
     EF_CONSTRUCT,
     RANGE_FIELDS,
     SPARSE,
+    Collection,
     Mark,
-    Narrowing,
     Scored,
+    Search,
+    Space,
     hnsw_ef,
     stored_point,
 )
 from scema_memory.index.points import Point, Sparse
-from scema_memory.index.server.connection import Connection, Missing
+from scema_memory.index.server.connection import Connection
 from scema_memory.index.server.identity import identity
 from scema_memory.log import disk
 from scema_memory.log.root import Root
 from scema_memory.model.values import Kind
+from scema_memory.progress import Progress
 from scema_memory.settings import Settings
 
 _REQUEST_BYTES = 8 << 20  # a quarter of the server's default limit
@@ -70,7 +72,7 @@ class Server:
         """Of the collection or alias; None if there is none, and empty if it is not ours."""
         try:
             found = self.call(lambda client: client.get_collection(name), patient=patient)
-        except Missing:
+        except StaleError:
             return None
         metadata = found.config.metadata or {}
         return metadata if metadata.get("owner") == self.prefix() else {}
@@ -83,7 +85,7 @@ class Server:
                     yield metadata
 
     def drop(self, name: str) -> None:
-        with suppress(Missing):
+        with suppress(StaleError):
             self.call(lambda client: client.delete_collection(name))
 
     def drop_erased(self) -> None:
@@ -97,11 +99,11 @@ class Server:
 
 
 class ServerEngine(Server):
-    embedded = False
+    shared = True
 
-    def __init__(self, root: Root, settings: Settings, space: str, dimension: int) -> None:
+    def __init__(self, root: Root, settings: Settings, space: Space) -> None:
         super().__init__(root, settings)
-        self.space, self.dimension = space, dimension
+        self.space, self.dimension = space.name, space.dimension
 
     def name(self, kind: Kind) -> str:
         return f"{self.prefix()}{self.space}_{kind}"
@@ -156,6 +158,17 @@ class ServerEngine(Server):
         current = metadata and metadata["erasures"] == identity(self.root).erasures
         return _mark(metadata) if metadata and current else Mark()
 
+    def search(
+        self, collections: Mapping[Kind, Collection], searches: Sequence[Search]
+    ) -> list[Scored]:
+        """One request for each collection."""
+        answers = {
+            kind: iter(cast(ServerCollection, collection).search(asked))
+            for kind, collection in collections.items()
+            if (asked := [search for search in searches if search.kind == kind])
+        }
+        return [next(answers[search.kind]) for search in searches]
+
     def drop_other_models(self) -> None:
         for metadata in self.ours():
             if not metadata["name"].startswith(f"{self.prefix()}{self.space}_"):
@@ -171,7 +184,7 @@ class ServerCollection:
     def mark(self) -> Mark:
         metadata = self._engine.metadata(self._name)
         if not metadata or metadata["erasures"] != identity(self._engine.root).erasures:
-            raise Missing(self._name)
+            raise StaleError(f"the collection {self._name} is gone")
         return _mark(metadata)
 
     def projecting(self) -> AbstractContextManager[object]:
@@ -187,26 +200,17 @@ class ServerCollection:
         position = {"mark": json.dumps(mark)}  # one string, since metadata merges on update
         self._call(lambda client: client.update_collection(name, metadata=position))
 
-    def search(self, query: Vector | Sparse, narrowing: Narrowing, limit: int) -> Scored:
-        found = self._query(**_nearest(query), query_filter=_filter(narrowing), limit=limit)
-        return [(point.score, point.id) for point in found]
-
-    def freshest(self, query: Vector, narrowing: Narrowing, floor: float, limit: int) -> list[int]:
-        crowd = models.Prefetch(
-            **_nearest(query), filter=_filter(narrowing), score_threshold=floor, limit=CROWD
-        )
-        order = models.OrderBy(key="last_used_at", direction=models.Direction.DESC)
-        found = self._query(prefetch=crowd, query=models.OrderByQuery(order_by=order), limit=limit)
-        return [point.id for point in found]
+    def search(self, searches: Sequence[Search]) -> list[Scored]:
+        requests = list(map(_query, searches))
+        answers = self._call(lambda client: client.query_batch_points(self._name, requests))
+        return [[(p.score, cast(int, p.id)) for p in answer.points] for answer in answers]
 
     def count(self) -> int:
         return self._call(lambda client: client.count(self._name, exact=True)).count
 
-    def payloads(self, ids: Sequence[int]) -> dict[int, dict[str, Any]]:
-        return {found.id: found.payload for found in self._retrieve(ids, vectors=False)}
-
     def points(self, ids: Sequence[int]) -> list[Point]:
-        return list(map(stored_point, self._retrieve(ids, vectors=True)))
+        found = self._call(lambda client: client.retrieve(self._name, ids, True, True))
+        return list(map(stored_point, found))
 
     def publish(self) -> None:
         with self.projecting():
@@ -226,18 +230,11 @@ class ServerCollection:
     def discard(self) -> None:
         self._engine.drop(self._name)
 
-    def close(self) -> None:
+    def tend(self, waiting: Progress | None) -> bool:
+        return False  # the server does its own
+
+    def close(self, *, exiting: bool = False) -> None:
         pass
-
-    def _retrieve(self, ids: Sequence[int], *, vectors: bool) -> list[Any]:
-        return self._call(lambda client: client.retrieve(self._name, ids, True, vectors))
-
-    def _query(self, **request: Any) -> list[Any]:
-        return self._call(
-            lambda client: client.query_points(
-                self._name, with_payload=False, search_params=_SEARCH, **request
-            )
-        ).points
 
 
 def _mark(metadata: dict[str, Any]) -> Mark:
@@ -254,7 +251,7 @@ def _requests(points: Sequence[Point]) -> Iterator[list[models.PointStruct]]:
             vectors[DENSE] = point.dense.tolist()
         numbers = len(vectors.get(DENSE, ())) + 2 * len(point.sparse.terms)
         numbers += len(point.payload["keys"])
-        cost = 500 + len(point.payload["traits"]) + 25 * numbers  # as JSON, at the most
+        cost = 500 + 25 * numbers  # as JSON, at the most
         if batch and size + cost > _REQUEST_BYTES:
             yield batch
             batch, size = [], 0
@@ -268,11 +265,18 @@ def _sparse(vector: Sparse) -> models.SparseVector:
     return models.SparseVector(indices=vector.terms, values=vector.weights)
 
 
-def _nearest(query: Vector | Sparse) -> dict[str, Any]:
-    if isinstance(query, Sparse):
-        return {"query": _sparse(query), "using": SPARSE}
-    return {"query": query.tolist(), "using": DENSE}
-
-
-def _filter(narrowing: Narrowing) -> Any:
-    return narrowing.as_filter(models, models.Range)
+def _query(search: Search) -> models.QueryRequest:
+    _, query, narrowing, limit, floor = search
+    nearest: dict[str, Any] = {
+        "query": _sparse(query) if isinstance(query, Sparse) else query.tolist(),
+        "using": SPARSE if isinstance(query, Sparse) else DENSE,
+        "filter": narrowing.as_filter(models, models.Range),
+        "params": _SEARCH,
+    }
+    if floor is None:
+        return models.QueryRequest(**nearest, limit=limit)
+    crowd = models.Prefetch(**nearest, score_threshold=floor, limit=CROWD)
+    order = models.OrderBy(key="last_used_at", direction=models.Direction.DESC)
+    return models.QueryRequest(
+        prefetch=crowd, query=models.OrderByQuery(order_by=order), limit=limit
+    )

@@ -10,16 +10,12 @@ from qdrant_client import QdrantClient
 from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 
-from scema_memory.errors import IndexUnavailableError
+from scema_memory.errors import IndexUnavailableError, StaleError
 from scema_memory.settings import Settings
 
 T = TypeVar("T")
 _TRANSIENT = {408, 429, 500, 502, 503, 504}
 _BACKOFF = tenacity.wait_random_exponential(multiplier=0.1, max=2)
-
-
-class Missing(FileNotFoundError):
-    """The collection is gone: dropped, replaced by a rebuild, or lost with the server's disk."""
 
 
 def connect(settings: Settings) -> QdrantClient:
@@ -59,7 +55,7 @@ class Connection:
         except (ApiException, ResourceExhaustedResponse, ValueError) as error:
             status = getattr(error, "status_code", None)
             if status == 404 or (isinstance(error, ValueError) and "not found" in str(error)):
-                raise Missing(f"a collection at {self.address} is gone") from None
+                raise StaleError(f"a collection at {self.address} is gone") from None
             raise IndexUnavailableError(self._describe(error, status)) from None
 
     def close(self) -> None:

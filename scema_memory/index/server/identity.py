@@ -30,6 +30,7 @@ def has_met_a_server(root: Root) -> bool:
     return _path(root).exists()
 
 
+@disk.translating()
 def identity(root: Root) -> Identity:
     path = _path(root)
     if not path.exists():
@@ -44,6 +45,7 @@ def identity(root: Root) -> Identity:
     return Identity(digest(data[:_ID_BYTES].hex(), disk.inode(path)), len(data) - _ID_BYTES)
 
 
+@disk.translating()
 def note_erasure(root: Root) -> None:
     """From now on, any process that reaches the server drops what the store had there."""
     if has_met_a_server(root):

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic_core import to_json
 
 from scema_memory.interfaces.cli.render import show
-from scema_memory.model.decay import DAY
 from scema_memory.settings import Settings
 from scema_memory.store.memory_store import MemoryStore
+from scema_memory.text.times import DAY
 
 _QUESTION = "checkout is timing out after a deploy, what do we know?"
 

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from scema_memory.errors import InvalidInputError, ScemaError, validating
 from scema_memory.exchange.importing import opened
-from scema_memory.interfaces.cli.arguments import parser
+from scema_memory.interfaces.cli.arguments import METHODS, parse
 from scema_memory.interfaces.cli.progress import reporting
 from scema_memory.model.values import DEFAULT_NAMESPACE, MAX_TEXT
 from scema_memory.store.memory_store import MemoryStore
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # In an ASCII locale, UTF-8 arguments arrive as escaped bytes.
     words = [_utf8(word) for word in (sys.argv[1:] if argv is None else argv)]
     try:
-        return _run(**vars(parser().parse_args(words)))
+        return _run(**parse(words))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
@@ -51,30 +51,30 @@ def _default_root() -> Path:
 
 
 def _run(
-    verb: str,
+    command: str,
     root: str | None = None,
     namespace: str | None = None,
     json: bool = False,
     explain: bool = False,
     **arguments: Any,
 ) -> int:
-    if verb == "demo":
+    if command == "demo":
         from scema_memory.interfaces.cli.demo import demo
 
         demo(as_json=json, **arguments)
         return 0
     store = MemoryStore(root or _default_root(), namespace=namespace)
-    if verb in ("export", "token"):  # these span all namespaces unless one is named, anywhere
+    if command in ("export", "token"):  # these span all namespaces unless one is named, anywhere
         given = namespace or os.environ.get("SCEMA_NAMESPACE")
         arguments["named"] = bool(given) or store.namespace != DEFAULT_NAMESPACE
     try:
-        call = _SPECIAL.get(verb) or getattr(MemoryStore, verb.replace("-", "_"))
+        call = _SPECIAL.get(command) or getattr(MemoryStore, METHODS[command])
         result = call(store, **arguments)
         if result is not _PRINTED:
             _show(result, json, explain)
-        return 1 if verb == "verify" and not result.ok else 0
+        return 1 if command == "verify" and not result.ok else 0
     finally:
-        store.close(exiting=verb in ("recall", "context", "import", "rebuild", "sync"))
+        store.close(exiting=command in ("recall", "context", "import", "rebuild", "sync"))
 
 
 def _show(result: object, as_json: bool, explain: bool) -> None:
@@ -104,6 +104,16 @@ def _remember(store: MemoryStore, text: str, **details: Any) -> object:
             text = data.decode("utf-8-sig", "strict" if len(data) <= MAX_TEXT else "replace")
         text = text.rstrip("\r\n") if len(data) <= MAX_TEXT else text
     return store.remember(text, **details)
+
+
+def _reinforce(store: MemoryStore, success: Sequence[bool] = (), **more: Any) -> object:
+    if len(set(success)) != 1:
+        raise InvalidInputError("give either --success or --failure")
+    return store.reinforce(success=success[0], **more)
+
+
+def _set_ttl(store: MemoryStore, id: str, seconds: Any) -> object:
+    return store.set_ttl(id, None if seconds == "none" else seconds)
 
 
 def _recall(
@@ -160,9 +170,9 @@ def _erase_namespace(store: MemoryStore, name: str, yes: bool = False) -> object
     return store.erase_namespace(name)
 
 
-def _sync(store: MemoryStore) -> object:
+def _sync(store: MemoryStore, **how: Any) -> object:
     with reporting() as progress:
-        store.sync(progress=progress)
+        store.sync(progress=progress, **how)
     return store.stats()
 
 
@@ -203,6 +213,8 @@ def _token(store: MemoryStore, named: bool, read_only: bool = False) -> object:
 
 _SPECIAL: dict[str, Callable[..., Any]] = {
     "remember": _remember,
+    "reinforce": _reinforce,
+    "set-ttl": _set_ttl,
     "recall": _recall,
     "import": _import,
     "export": _export,

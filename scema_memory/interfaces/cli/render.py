@@ -9,11 +9,11 @@ from typing import Any
 from scema_memory.model.calibration import Branch, Calibration
 from scema_memory.model.lines import Line
 from scema_memory.model.records import Edge, MemoryRecord
-from scema_memory.model.values import iso
 from scema_memory.recall.context import Context
 from scema_memory.recall.hits import Hit
 from scema_memory.store.verify import Verification
 from scema_memory.text.escapes import inert
+from scema_memory.text.times import iso
 
 _PREVIEW = 400
 
@@ -50,7 +50,7 @@ def show(result: Any, *, explain: bool = False) -> None:
                 print(*map(_cell, (r.id, r.kind, iso(r.at), r.standing, r.text)), sep="\t")
         case bool():
             print("removed" if result else "no such edge")
-        case str():
+        case str() | int() | None:
             print(result)
         case _:
             _pairs(asdict(result) if is_dataclass(result) else result)  # type: ignore[arg-type]

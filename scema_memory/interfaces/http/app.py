@@ -2,11 +2,12 @@
 
 import io
 import mimetypes
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
+from functools import cache
 from importlib import metadata, resources
 from itertools import islice
-from typing import Any, Literal, get_args, get_type_hints
+from typing import Annotated, Any, Literal, get_args
 
 from fastapi import FastAPI, Request, Response, Security
 from fastapi.concurrency import run_in_threadpool
@@ -14,59 +15,26 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
 from scema_memory import errors
 from scema_memory.interfaces import mcp
-from scema_memory.interfaces.http import requests as bodies
 from scema_memory.interfaces.http.guard import MAX_BODY, Guard, problem
 from scema_memory.interfaces.http.tokens import Grant
-from scema_memory.model.curve import confidence_curve
-from scema_memory.store.bulk import Written
+from scema_memory.model.curve import Curve, confidence_curve
+from scema_memory.store.declaration import VERBS, Access, Argument, as_type
 from scema_memory.store.memory_store import MemoryStore
+from scema_memory.writing.bulk import Written
 
-Need = Literal["read", "write", "all"]
-"""`all` is a token that is limited in no way."""
-
-_VERBS: dict[Need, dict[str, type[bodies.Nothing]]] = {
-    "read": {
-        "recall": bodies.Recall,
-        "context": bodies.Context,
-        "get": bodies.Get,
-        "history": bodies.History,
-        "records": bodies.Records,
-        "relations": bodies.Relations,
-        "calibration": bodies.AsOf,
-        "branches": bodies.Branches,
-        "namespaces": bodies.Paged,
-        "stats": bodies.Nothing,
-    },
-    "write": {
-        "remember": bodies.Remember,
-        "remember_many": bodies.RememberMany,
-        "believe": bodies.Believe,
-        "learn": bodies.Learn,
-        "decline": bodies.Decline,
-        "resolve": bodies.Resolve,
-        "support": bodies.Weigh,
-        "contradict": bodies.Weigh,
-        "reinforce": bodies.Reinforce,
-        "update": bodies.Update,
-        "set_ttl": bodies.SetTtl,
-        "forget": bodies.ById,
-        "relate": bodies.Relate,
-        "unrelate": bodies.Unrelate,
-        "erase": bodies.ById,
-    },
-    "all": {
-        "erase_namespace": bodies.EraseNamespace,
-        "sync": bodies.Nothing,
-        "verify": bodies.Nothing,
-        "rebuild": bodies.Rebuild,
-    },
+MAX_PAGE = 200
+_PAGING = {
+    "k": Argument(Annotated[int, Field(ge=0, le=MAX_PAGE)], "How many."),
+    "offset": Argument(Annotated[int, Field(ge=0, le=100_000)], "How many to pass over."),
 }
+_DEFAULT_PAGE = 50
+_WITH_FILES = ("export", "import_file", "snapshot", "restore")
 _STATUSES = {
     errors.NotFoundError: 404,
     errors.InvalidInputError: 422,
@@ -112,9 +80,9 @@ def create_app(store: MemoryStore, secret: str, hosts: Iterable[str] = ()) -> Fa
         redoc_url=None,
     )
     app.router.add_route("/mcp", StreamableHTTPASGIApp(sessions), include_in_schema=False)  # type: ignore[arg-type]
-    for need, verbs in _VERBS.items():
-        for verb, body in verbs.items():
-            _add_verb(app, store, verb, body, need)
+    for name in VERBS:
+        if name not in _WITH_FILES:
+            _add_verb(app, store, name)
     _add_others(app, store)
     for kind in (errors.ScemaError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _as_problem)
@@ -122,7 +90,9 @@ def create_app(store: MemoryStore, secret: str, hosts: Iterable[str] = ()) -> Fa
     return app
 
 
-def _handle(store: MemoryStore, request: Request, namespace: str | None, need: Need) -> MemoryStore:
+def _handle(
+    store: MemoryStore, request: Request, namespace: str | None, need: Access
+) -> MemoryStore:
     grant: Grant = request.scope["grant"]
     if grant.read_only and need != "read":
         raise HTTPException(403, "this token allows reading only")
@@ -148,25 +118,43 @@ def _json(result: object) -> Response:
     return Response(to_json(result, inf_nan_mode="null"), media_type="application/json")
 
 
-def _add_verb(
-    app: FastAPI, store: MemoryStore, verb: str, body: type[bodies.Nothing], need: Need
-) -> None:
-    method, paged = getattr(MemoryStore, verb), issubclass(body, bodies.Paged)
-    returns = get_type_hints(method)["return"]
+@cache
+def _body(name: str) -> Any:
+    """A verb's arguments as JSON, with the service's own limits."""
+    arguments = VERBS[name].data_arguments
+    arguments |= {key: _PAGING[key] for key in _PAGING if key in arguments or _is_paged(name)}
+    if name == "remember_many":
+        rows = Annotated[list[_body("remember")], Field(max_length=10_000)]  # type: ignore[misc,valid-type]
+        arguments["rows"] = Argument(rows, "Each as for `remember`.", required=True)
+    arguments.pop("model", None)  # which model to load is not a client's choice
+    return as_type(f"{name}_arguments", arguments, strict=True)
+
+
+def _is_paged(name: str) -> bool:
+    """Whether it reads a list whose length no argument bounds."""
+    declaration = VERBS[name]
+    lists = declaration.returns in (list, Iterator)
+    return lists and declaration.access == "read" and "k" not in declaration.arguments
+
+
+def _add_verb(app: FastAPI, store: MemoryStore, name: str) -> None:
+    declaration, body, paged = VERBS[name], _body(name), _is_paged(name)
+    returns = declaration.signature.return_annotation
     answer = list[get_args(returns)[0]] if paged else returns  # type: ignore[misc]
 
-    @_post(app, verb, response_model=answer, description=method.__doc__)
+    @_post(app, name, response_model=answer, description=declaration.description)
     def endpoint(request: Request, arguments: body, namespace: str | None = None) -> Response:  # type: ignore[valid-type]
-        given: Any = arguments
-        named = given.model_dump(exclude_unset=True, exclude={"k", "offset"} if paged else None)
-        result = method(_handle(store, request, namespace, need), **named)
-        return _json(
-            list(islice(result, given.offset, given.offset + given.k)) if paged else result
-        )
+        given: dict[str, Any] = arguments
+        method = getattr(_handle(store, request, namespace, declaration.access), name)
+        if not paged:
+            return _json(method(**given))
+        start, size = given.pop("offset", 0), given.pop("k", _DEFAULT_PAGE)
+        return _json(list(islice(method(**given), start, start + size)))
 
 
 def _add_others(app: FastAPI, store: MemoryStore) -> None:
     """Those that take or give a file, and two that the library has no verb for."""
+    of_kind, by_id = _body("snapshot"), _body("get")
     lines: dict[int, Any] = {200: {"content": {"application/x-ndjson": {}}}}
 
     @_post(app, "export", response_class=StreamingResponse, more=lines)
@@ -183,9 +171,9 @@ def _add_others(app: FastAPI, store: MemoryStore) -> None:
         return _json(await run_in_threadpool(handle.import_file, io.BytesIO(await request.body())))
 
     @_post(app, "snapshot", response_model=dict)
-    def snapshot(request: Request, of: bodies.OfKind, namespace: str | None = None) -> Response:
+    def snapshot(request: Request, of: of_kind, namespace: str | None = None) -> Response:  # type: ignore[valid-type]
         """The namespace's live state, for `restore`."""
-        data = _handle(store, request, namespace, "read").snapshot(of.kind)
+        data = _handle(store, request, namespace, "read").snapshot(**of)
         return Response(data, media_type="application/json")
 
     @_post(app, "restore", openapi_extra=_FILE)
@@ -195,11 +183,11 @@ def _add_others(app: FastAPI, store: MemoryStore) -> None:
         return await run_in_threadpool(handle.restore, await request.body())
 
     @_post(app, "curve")
-    def curve(request: Request, of: bodies.Get, namespace: str | None = None) -> list[list[float]]:
+    def curve(request: Request, of: by_id, namespace: str | None = None) -> Curve:  # type: ignore[valid-type]
         """A memory's decayed confidence as [time, confidence] pairs, and on into the future."""
         handle = _handle(store, request, namespace, "read")
-        record = handle.get(of.id, as_of=of.as_of)
-        return confidence_curve(handle.history(of.id), handle.decay[record.kind], handle.now())
+        record = handle.get(**of)
+        return confidence_curve(handle.history(record.id), handle.decay[record.kind], handle.now())
 
     @app.get("/healthz", responses={503: {"model": Health}, 403: {"model": Problem}})
     def healthz(response: Response) -> Health:

@@ -7,13 +7,14 @@ replayed is never written. If planning raises, nothing is written at all.
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
-from scema_memory.catalog.ledger import Ledger
+from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
+from scema_memory.catalog.view import not_found
 from scema_memory.errors import InvalidInputError, NotFoundError, validating
-from scema_memory.model.fold import Memory, apply, own_id, states
+from scema_memory.model import namesakes
+from scema_memory.model.fold import Memory, apply, states
 from scema_memory.model.lines import (
     FORMAT_VERSION,
     Change,
@@ -31,11 +32,7 @@ from scema_memory.model.records import Belief, Body, Edge, MemoryRecord, Procedu
 from scema_memory.model.reinforcement import ReinforcementContext, Strategy, reinforced
 from scema_memory.model.retries import repeats
 from scema_memory.model.values import Kind, digest
-from scema_memory.store.drafts import Draft, check_body, restating
-
-
-def not_found(id: str, namespace: str) -> NotFoundError:
-    return NotFoundError(f"no live memory has the id {id!r} in the namespace {namespace!r}")
+from scema_memory.writing.drafts import Draft, check_body, new_id, restating
 
 
 @dataclass(slots=True)
@@ -47,11 +44,13 @@ class _Entry:
 
 
 class Batch:
-    def __init__(self, ledger: Ledger, catalog: Catalog, now: float, dimension: int | None) -> None:
+    def __init__(
+        self, live: LiveCatalog, catalog: Catalog, now: float, dimension: int | None
+    ) -> None:
         """`dimension` is the setting of a store without a model."""
-        self.ledger, self.catalog, self.now = ledger, catalog, now
+        self.store, self.catalog, self.now = live, catalog, now
         self.lines: list[tuple[Kind, bytes]] = []
-        self._seq = self.first_seq = max(head.seq for head in ledger.heads.values())
+        self._seq = self.first_seq = max(head.seq for head in self.catalog.heads().values())
         self._entries: dict[tuple[str, str], _Entry | None] = {}
         self._dimension = dimension
 
@@ -73,7 +72,7 @@ class Batch:
         An import also skips what the history held by the sequence number `known_by`, even if it has
         been revised or forgotten since.
         """
-        line = draft.line
+        line = draft.line if draft.line.id else draft.line.model_copy(update={"id": new_id()})
         entry = self._entry(line.ns, line.id)
         stamped: dict[str, Any] = {} if draft.dated else {"at": math.floor(self.now)}
         if line.ttl is not None:
@@ -82,29 +81,35 @@ class Batch:
             if line.past and not line.embedding and entry.memory.record.text == _text(line):
                 line = restating(apply(None, line).record, line.ns, entry.memory.supplied)
             if self._is_repeat(draft._replace(line=line), entry, known_by):
-                self._supersede(entry)  # a crash may have come between the two lines
                 return entry.memory.record
-        if line.supersedes and line.past is None and known_by is None:
-            self.live(line.ns, line.supersedes)
+        if line.supersedes and line.past is None:
+            older = self.memory(line.ns, line.supersedes)
+            if not (older and (known_by is not None or older.live(self.now))):
+                raise NotFoundError(f"supersedes: {not_found(line.supersedes, line.ns)}")
         if line.ttl == 0:
             return self._end_at_once(line.model_copy(update=stamped), entry, known_by)
         entry = self._add(line, **stamped)
         self._supersede(entry)
         return entry.memory.record
 
-    def adopt(self, line: Line) -> None:
-        """Take over a line of an export or a log, unless the history has it already."""
-        crates = line.v is None and line.creates  # its ids repeat, and each is a memory of its own
-        for id in chain([line.id], own_id(line) if crates else ()):
-            if not (entry := self._entry(line.ns, id)):
-                break
-            known = [other for other in entry.planned if other.nth == line.nth]
-            if entry.slot is not None:
-                spans = self.catalog.nth_spans(entry.slot, line.creates, line.nth)
-                known += self.ledger.lines(spans)
-            if any(repeats(line, other) for other in known):
-                return
-        self._add(line.model_copy(update={"id": id}), nth=line.nth)
+    def adopt(self, line: Line, twin: int) -> None:
+        """Take over a line of an export or a log, unless the history has it already.
+
+        `twin` counts the equal lines in its file, up to this one.
+        """
+        taken = namesakes.may_repeat(line) and self._entry(line.ns, line.id)
+        if taken and (twin := twin - self._holds(line, line.id)):
+            line = line.model_copy(update={"id": namesakes.content_name(line, twin)})
+        if not self._holds(line, line.id):
+            self._add(line, nth=line.nth)
+
+    def _holds(self, line: Line, id: str) -> bool:
+        if not (entry := self._entry(line.ns, id)):
+            return False
+        known = [other for other in entry.planned if other.nth == line.nth]
+        if entry.slot is not None:
+            known += self.store.lines(self.catalog.nth_spans(entry.slot, line.creates, line.nth))
+        return any(repeats(line, other) for other in known)
 
     def _is_repeat(self, draft: Draft, entry: _Entry, known_by: int | None) -> bool:
         line, memory = draft.line, entry.memory
@@ -153,7 +158,7 @@ class Batch:
         self, namespace: str, id: str, fields: Fields, vector: dict[str, Any]
     ) -> MemoryRecord:
         record = self.live(namespace, id).record
-        if not (fields.model_fields_set or vector):
+        if not (fields or vector):
             return record
         updated = self.change(record, Update(fields=fields), **vector)
         if updated.text != record.text:
@@ -200,7 +205,10 @@ class Batch:
     def _add(self, line: Line, **changes: Any) -> _Entry:
         entry, creates = self._entry(line.ns, line.id), line.creates
         if entry and entry.memory.record.kind != line.kind:
-            raise InvalidInputError(taken(line, entry.memory.record.kind))
+            raise InvalidInputError(
+                f"the id {line.id!r} belongs to a memory of the kind {entry.memory.record.kind}, "
+                f"not {line.kind}; use another"
+            )
         self._seq += 1
         numbered = {
             "v": FORMAT_VERSION,
@@ -226,7 +234,7 @@ class Batch:
 
     def _history(self, entry: _Entry, *, creations_only: bool = False) -> list[Line]:
         find = self.catalog.creating_spans if creations_only else self.catalog.spans
-        lines = [*self.ledger.lines([] if entry.slot is None else find(entry.slot)), *entry.planned]
+        lines = [*self.store.lines([] if entry.slot is None else find(entry.slot)), *entry.planned]
         return [line for line in lines if line.creates or not creations_only]
 
     def _known_history(self, entry: _Entry, known_by: int | None) -> list[Line]:
@@ -267,12 +275,6 @@ def _text(line: Line) -> str | None:
 def relation(from_id: str, to_id: str, type: str, properties: dict[str, Any]) -> Relation:
     edge = digest(from_id, to_id, type, properties)
     return Relation(edge=edge, to=to_id, type=type, properties=properties)
-
-
-def taken(line: Line, kind: Kind) -> str:
-    return (
-        f"the id {line.id!r} belongs to a memory of the kind {kind}, not {line.kind}; use another"
-    )
 
 
 def _wrong_kind(record: MemoryRecord, verb: str, wanted: str) -> InvalidInputError:

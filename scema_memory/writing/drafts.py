@@ -1,12 +1,14 @@
 """From a caller's arguments to a line. What can be checked without the store is checked here."""
 
+import math
 import secrets
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypedDict
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
 
-from numpy.typing import ArrayLike
-from pydantic import ConfigDict, Field
+from pydantic import TypeAdapter, with_config
+from typing_extensions import TypedDict
 
 from scema_memory.embedding.embedder import Embedder, checked_vector
 from scema_memory.model.fold import Supplied
@@ -15,17 +17,17 @@ from scema_memory.model.records import (
     Body,
     Counterfactual,
     Episode,
-    Frozen,
     MemoryRecord,
     Procedure,
     Realisation,
 )
 from scema_memory.model.values import (
     Duration,
+    Embedding,
+    JsonObject,
     Label,
-    Metadata,
+    Labels,
     Name,
-    Second,
     When,
     check_name,
     check_text,
@@ -33,33 +35,32 @@ from scema_memory.model.values import (
 )
 
 
+@with_config(extra="forbid")
 class Details(TypedDict, total=False):
-    """What every creating verb also takes. None is the same as leaving one out."""
+    """What every creating verb also takes. None is the same as leaving one out.
 
-    id: str | None
+    :param id: Unique in the namespace; by default, random. Writing it again revises the memory.
+    :param at: When it happened; by default, now.
+    :param subject: What it is about.
+    :param tags: Labels to filter by.
+    :param source: Who or what it comes from.
+    :param session: The conversation that it is a turn of.
+    :param metadata: Any JSON object, for `where`.
+    :param ttl: The seconds until it expires.
+    :param supersedes: The id of an older memory that it retires.
+    :param embedding: Your own vector.
+    """
+
+    id: Name | None
     at: When | None
-    subject: str | None
-    tags: Iterable[str] | None
-    source: str | None
-    session: str | None
-    metadata: Mapping[str, Any] | None
-    ttl: float | None
-    supersedes: str | None
-    embedding: Sequence[float] | ArrayLike | None
-
-
-class _Details(Frozen):
-    model_config = ConfigDict(extra="forbid")
-    id: Name | None = None
-    at: Second | None = None
-    subject: Label = ""
-    tags: list[Label] = Field(default_factory=list)
-    source: Label = ""
-    session: Label | None = None
-    metadata: Metadata | None = None
-    ttl: Duration | None = None
-    supersedes: Name | None = None
-    embedding: Any = None
+    subject: Label | None
+    tags: Labels | None
+    source: Label | None
+    session: Label | None
+    metadata: JsonObject | None
+    ttl: Duration | None
+    supersedes: Name | None
+    embedding: Embedding | None
 
 
 class Draft(NamedTuple):
@@ -79,33 +80,27 @@ def new_id() -> str:
 def draft(
     namespace: str,
     body: Body,
-    details: Mapping[str, object],
+    details: Details,
     embedder: Embedder,
     confidence: float | None = None,
 ) -> Draft:
-    """Raises `ValueError`. The id is empty if there is neither one given nor a natural one."""
-    given = _Details.model_validate({k: v for k, v in details.items() if v is not None})
+    """From checked details. Raises `ValueError`. With no id given or natural, it is empty."""
+    given: dict[str, Any] = {
+        name: value
+        for name, value in details.items()
+        if name != "embedding" and (value or value == 0)
+    }
     check_body(body)
-    if given.supersedes and given.supersedes == given.id:
-        raise ValueError(f"{given.id!r} cannot supersede itself; writing an id again revises it")
+    if "supersedes" in given and given["supersedes"] == given.get("id"):
+        raise ValueError(f"{given['id']!r} cannot supersede itself; writing an id again revises it")
+    dated = "at" in given
+    given["at"] = math.floor(given["at"]) if dated else 0
+    given.setdefault("id", _natural_id(body))
+    given |= supplied(details.get("embedding"), embedder)
     line = Line(
-        id=given.id or _natural_id(body),
-        ns=namespace,
-        kind=body.kind,
-        at=given.at or 0,
-        subject=given.subject,
-        tags=given.tags,
-        body=body,
-        source=given.source,
-        v=FORMAT_VERSION,
-        session=given.session or None,
-        metadata=given.metadata or None,
-        confidence=confidence,
-        ttl=given.ttl,
-        supersedes=given.supersedes,
-        **supplied(given.embedding, embedder),
+        ns=namespace, kind=body.kind, body=body, v=FORMAT_VERSION, confidence=confidence, **given
     )
-    return Draft(line, given.at is not None)
+    return Draft(line, dated)
 
 
 def row_draft(namespace: str, row: object, embedder: Embedder) -> Draft:
@@ -120,7 +115,16 @@ def row_draft(namespace: str, row: object, embedder: Embedder) -> Draft:
     text = check_text(details.pop("text", None))
     body = {name: details.pop(name, None) for name in ("outcome", "evidence")}
     episode = Episode(what=text, **{k: v for k, v in body.items() if v is not None})
-    return draft(namespace, episode, details, embedder)
+    return draft(namespace, episode, checked_details(details), embedder)
+
+
+def checked_details(details: Mapping[str, object]) -> Details:
+    return _details().validate_python(details)
+
+
+@cache
+def _details() -> TypeAdapter[Details]:
+    return TypeAdapter(Details)
 
 
 def check_body(body: Body) -> None:

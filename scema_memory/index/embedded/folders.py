@@ -11,6 +11,7 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
+from scema_memory.errors import StaleError
 from scema_memory.index.engine import Mark
 from scema_memory.log import disk
 from scema_memory.log.disk import FolderLock
@@ -49,7 +50,7 @@ def seal(folder: Path) -> str:
     return digest(sorted(files))
 
 
-class Home:
+class ShardFolders:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
@@ -89,11 +90,12 @@ class Home:
         with self._locked():
             return self._new("draft", self.base() if from_base else None)
 
+    @disk.translating()
     def publish(self, draft: FolderLock, *, replacing: str | None, everything: bool) -> None:
         """Make a closed draft the base. With `everything` the replicas go too, whoever has them."""
         with self._locked(), draft:
             if not draft.holds():
-                raise FileNotFoundError(f"{draft.folder} was removed")
+                raise StaleError(f"{draft.folder} was removed")
             if not everything and self.base() != replacing:  # a rebuild came in between
                 disk.remove(draft.folder)
                 return
@@ -115,6 +117,7 @@ class Home:
         disk.remove_abandoned(self.folder, "draft-*")
         return lock
 
+    @disk.translating()
     def _new(self, role: str, base: str | None) -> FolderLock:
         name = secrets.token_hex(4)
         folder = disk.make_folder(self.folder / f"draft-{name}")  # a draft until it is whole

@@ -1,0 +1,148 @@
+"""How a verb is declared, once, for every front.
+
+A verb is a method with `@verb`. Its annotations check its arguments, and its docstring has a
+`:param` line for each. The async front, the HTTP service and the command line read `VERBS`.
+"""
+
+import inspect
+import re
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import (
+    Annotated,
+    Any,
+    Concatenate,
+    Literal,
+    NamedTuple,
+    NotRequired,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+    overload,
+)
+
+from pydantic import Field, GetPydanticSchema, TypeAdapter, with_config
+from pydantic_core import core_schema
+from typing_extensions import TypedDict
+
+from scema_memory.errors import validating
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Result = TypeVar("Result", covariant=True)
+Access = Literal["read", "write", "all"]
+"""What a caller must be allowed. `all` is for what reaches beyond one namespace."""
+
+IN_PROCESS = GetPydanticSchema(lambda *_: core_schema.any_schema())
+"""Marks an argument that is not data, such as a function, and so cannot be sent or checked."""
+
+_PARAM = re.compile(r"^\s*:param (\w+): (.*)", re.MULTILINE)
+
+
+class Argument(NamedTuple):
+    type: Any
+    description: str
+    required: bool = False
+    positional: bool = False
+
+
+@dataclass(frozen=True)
+class Declaration:
+    function: Callable[..., Any]
+    access: Access
+
+    @property
+    def description(self) -> str:
+        return _PARAM.sub("", inspect.getdoc(self.function) or "").strip()
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @property
+    def returns(self) -> object:
+        """The container that it returns, if any, such as `list`."""
+        return get_origin(self.signature.return_annotation)
+
+    @cached_property
+    def arguments(self) -> dict[str, Argument]:
+        """With those of an unpacked `TypedDict`, which its own docstring describes."""
+        found: dict[str, Argument] = {}
+        described = dict(_PARAM.findall(self.function.__doc__ or ""))
+        for given in list(self.signature.parameters.values())[1:]:
+            if given.kind is given.VAR_KEYWORD:
+                [group] = get_args(given.annotation)
+                for base in (group, *group.__orig_bases__):
+                    described |= _PARAM.findall(base.__doc__ or "")
+                types = get_type_hints(group, include_extras=True)
+                found |= {name: Argument(type, described[name]) for name, type in types.items()}
+            else:
+                use = given.default is given.empty, given.kind is not given.KEYWORD_ONLY
+                found[given.name] = Argument(given.annotation, described[given.name], *use)
+        return found
+
+    @property
+    def data_arguments(self) -> dict[str, Argument]:
+        """Those that JSON or a command line can carry."""
+        arguments = self.arguments.items()
+        return {name: a for name, a in arguments if IN_PROCESS not in get_args(a.type)}
+
+    def checked(self, positional: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
+        """The arguments of a call, by name."""
+        given = self.signature.bind(None, *positional, **named).arguments
+        given = {name: given[name] for name in given.keys() & self.arguments} | named
+        with validating():
+            return dict(self._checker.validate_python(given))
+
+    @cached_property
+    def _checker(self) -> TypeAdapter[Any]:
+        return TypeAdapter(as_type(self.function.__name__, self.arguments))
+
+
+def as_type(name: str, arguments: Mapping[str, Argument], *, strict: bool = False) -> Any:
+    """A `TypedDict` of the arguments, for pydantic to check by and to make a schema of."""
+    fields: dict[str, Any] = {}
+    for key, argument in arguments.items():
+        described: Any = Annotated[argument.type, Field(description=argument.description)]
+        fields[key] = described if argument.required else NotRequired[described]
+    return with_config(extra="forbid", strict=strict)(cast(Any, TypedDict)(name, fields))
+
+
+class Awaiting:
+    """A front whose verbs are awaited."""
+
+
+class Verb(Protocol[P, Result]):
+    """What a type checker sees: one signature, whose result depends on the front."""
+
+    @overload
+    def __get__(self, front: None, owner: type) -> Callable[Concatenate[Any, P], Result]: ...
+    @overload
+    def __get__(
+        self: "Verb[P, Iterator[T]]", front: Awaiting, owner: type
+    ) -> Callable[P, AsyncIterator[T]]: ...
+    @overload
+    def __get__(self, front: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, Result]]: ...
+    @overload
+    def __get__(self, front: object, owner: type) -> Callable[P, Result]: ...
+
+
+VERBS: dict[str, Declaration] = {}
+
+
+def verb(access: Access) -> Callable[[Callable[Concatenate[Any, P], T]], Verb[P, T]]:
+    def declare(function: Callable[..., T]) -> Any:
+        declaration = VERBS[function.__name__] = Declaration(function, access)
+
+        @wraps(function)
+        def call(front: object, /, *positional: Any, **named: Any) -> T:
+            return function(front, **declaration.checked(positional, named))
+
+        return call
+
+    return declare

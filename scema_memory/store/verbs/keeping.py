@@ -1,0 +1,151 @@
+"""The verbs that move, erase and look after a store."""
+
+import logging
+import os
+from collections.abc import Iterator
+from typing import IO, Annotated
+
+from scema_memory.catalog.queries import Catalog
+from scema_memory.errors import ScemaError, validating
+from scema_memory.exchange import export, importing, snapshot
+from scema_memory.model.lines import Line
+from scema_memory.model.values import KINDS, Kind, Name, Text
+from scema_memory.progress import silent
+from scema_memory.store.declaration import IN_PROCESS, verb
+from scema_memory.store.erasure import Erasure, erase
+from scema_memory.store.handle import Handle, Reporter
+from scema_memory.store.rebuild import Rebuild, rebuild
+from scema_memory.store.stats import Stats, index_state, stats
+from scema_memory.store.verify import Verification, verify
+from scema_memory.writing.bulk import BulkWrite, Written
+
+logger = logging.getLogger("scema_memory")
+File = Annotated[str | os.PathLike[str] | IO[bytes] | IO[str], IN_PROCESS]
+
+
+class KeepingVerbs(Handle):
+    @verb("read")
+    def snapshot(self, kind: Kind | None = None) -> bytes:
+        """This namespace's live state, for `restore`.
+
+        :param kind: Only this kind.
+        """
+        with self._live.locked():
+            taken = self._view(None, lambda view: snapshot.take(view, (kind,) if kind else KINDS))
+        return taken.model_dump_json().encode()
+
+    @verb("write")
+    def restore(self, data: Annotated[bytes, IN_PROCESS]) -> int:
+        """Make the live state equal to a snapshot's, in its kinds. Returns the lines appended.
+
+        :param data: What `snapshot` gave.
+        """
+        with validating("not a snapshot"):
+            wanted = snapshot.checked(data)
+        return self._writer().write(lambda batch: snapshot.restore(batch, self._namespace, wanted))
+
+    @verb("read")
+    def export(self, *, all_namespaces: Annotated[bool, IN_PROCESS] = False) -> Iterator[bytes]:
+        """Lines of JSON that `import_file` reads back without loss, history included.
+
+        :param all_namespaces: The whole store, and not this namespace alone.
+        """
+        if all_namespaces:
+            self._require_unscoped("export all namespaces")
+        lines = export.exported(self._live, None if all_namespaces else self._namespace)
+        return map(Line.encode, lines)
+
+    @verb("write")
+    def import_file(self, file: File, *, progress: Reporter = silent) -> Written:
+        """Read flat rows, an export, or mem0's or the MCP memory server's file; then index it.
+
+        :param file: A path, or a file that is open.
+        :param progress: Told how far it has come.
+        """
+        embedder, confined = self._setup.embedder(), bool(self._parent)
+        with importing.opened(file) as source:
+            drafts = importing.drafts_in(source, self._namespace, embedder, confined=confined)
+            written = BulkWrite(progress, importing=True).run(self._writer(), drafts)
+        try:
+            if written.rows:
+                self._setup.open().index.catch_up(progress)
+        except ScemaError as error:  # the rows are written, so this is no failure of the import
+            logger.warning("imported, and not searchable yet: %s", error)
+        return written
+
+    @verb("write")
+    def erase(self, id: Name) -> Erasure:
+        """Remove every byte of a memory from the disk. It cannot be undone.
+
+        :param id: The memory.
+        """
+        return erase(self._live, self._setup.settings, self._namespace, id)
+
+    @verb("all")
+    def erase_namespace(self, name: Name) -> Erasure:
+        """Remove every byte of a namespace from the disk. It cannot be undone.
+
+        :param name: The namespace.
+        """
+        if name != self._namespace:
+            self._require_unscoped("erase another namespace")
+        return erase(self._live, self._setup.settings, name, None)
+
+    @verb("read")
+    def namespaces(self) -> list[str]:
+        """The namespaces that this handle can reach."""
+        return [self._namespace] if self._parent else self._live.read(Catalog.namespaces)
+
+    @verb("all")
+    def sync(self, *, optimise: bool = True, progress: Reporter = silent) -> None:
+        """Load the model and catch the index up now, not at the next recall.
+
+        :param optimise: In a large store, also wait for HNSW to be built.
+        :param progress: Told how far it has come.
+        """
+        index = (opened := self._setup.open()).index
+        index.embedder.load()
+        index.retry_refused(progress)
+        if optimise:
+            index.tend(progress)
+        opened.watcher.start()
+
+    @verb("read")
+    def stats(self) -> Stats:
+        """Counts, and the state of the index. It loads no model."""
+        return stats(self._live, self._setup, self._namespace, self._now())
+
+    @verb("read")
+    def lag(self) -> int | None:
+        """Lines of the log that the index has not seen; None if its server is out of reach."""
+        return index_state(self._live, self._setup).lag
+
+    @verb("all")
+    def verify(self, *, progress: Reporter = silent) -> Verification:
+        """Compare the catalog and the index with the log, point by point.
+
+        :param progress: Told how far it has come.
+        """
+        self._require_unscoped("verify the whole store")
+        if not self._live.root.exists():
+            return Verification(True, [], [], 0)
+        return verify(self._setup.open().index, progress)
+
+    @verb("all")
+    def rebuild(
+        self,
+        *,
+        kind: Kind | None = None,
+        model: Text | None = None,
+        dry_run: bool = False,
+        progress: Reporter = silent,
+    ) -> Rebuild:
+        """Replay the log beside the live index and swap.
+
+        :param kind: Only this kind's collection.
+        :param model: Move the store to this model.
+        :param dry_run: Only count.
+        :param progress: Told how far it has come.
+        """
+        self._require_unscoped("rebuild the whole store")
+        return rebuild(self._live, self._setup, kind, model, dry_run, progress)

@@ -1,0 +1,1 @@
+"""From a caller's arguments to lines in the log."""

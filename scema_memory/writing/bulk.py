@@ -1,0 +1,134 @@
+"""Many drafts as one write, in bounded memory.
+
+They wait in a temporary database until the last has been read and checked, so the caller's rows
+are never asked for while the store's lock is held.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from hashlib import blake2b
+from typing import Any, NamedTuple, TypeVar
+
+from scema_memory.catalog.database import Database
+from scema_memory.catalog.view import not_found
+from scema_memory.errors import InvalidInputError, NotFoundError, validating
+from scema_memory.model.lines import Line, Relation
+from scema_memory.model.records import MemoryRecord
+from scema_memory.progress import Progress
+from scema_memory.writing.batch import Batch
+from scema_memory.writing.drafts import Draft
+from scema_memory.writing.writer import Writer
+
+T = TypeVar("T", bound=Sequence[Any])
+_CHUNK_ROWS, _CHUNK_BYTES = 2048, 8 << 20
+_SPOOL = "CREATE TABLE drafts (ns, id, content, place, dated, verbatim, line)"
+_READ = """
+    SELECT twin, revised, content, place, dated, verbatim, line FROM (
+        SELECT rowid AS number, row_number() OVER (PARTITION BY content ORDER BY rowid) AS twin,
+            id != '' AND rowid < max(rowid) OVER (PARTITION BY ns, id) AS revised
+        FROM drafts ORDER BY 1 LIMIT -1
+    ) CROSS JOIN drafts ON drafts.rowid = number
+"""
+
+Placed = tuple[str, Draft]
+"""A draft, and where it came from, for messages."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """`added` counts the rows that changed the store. It held the others already."""
+
+    rows: int
+    added: int
+
+
+class _Row(NamedTuple):
+    twin: int
+    """How many rows up to this one say exactly the same."""
+    revised: bool
+    """Whether a later row has its id."""
+    content: str
+    place: str
+    dated: bool
+    verbatim: bool
+    line: bytes
+
+
+class BulkWrite:
+    """With `importing`, what the history holds is skipped, and `records` stays empty."""
+
+    def __init__(self, progress: Progress, *, importing: bool) -> None:
+        self._progress, self._importing = progress, importing
+        self.records: list[MemoryRecord] = []
+        self._rows = self._added = 0
+        self._known_by: int | None = None
+
+    def run(self, writer: Writer, drafts: Iterable[Placed]) -> Written:
+        with closing(Database(None, _SPOOL, 1, draft=True)) as spool:
+            for chunk in _chunks(map(_spooled, drafts)):
+                spool.transaction(partial(spool.put, "drafts", chunk))
+                self._rows += len(chunk)
+                self._progress("checking", self._rows, 0)
+            if self._rows:
+                self._progress("checking", self._rows, self._rows)
+                writer.write_in_parts(partial(self._plans, spool))
+        return Written(self._rows, self._added)
+
+    def _plans(self, spool: Database) -> Iterator[Callable[[Batch], None]]:
+        """From the start, since a write begins again if it meets a damaged catalog."""
+        self.records, self._added, self._known_by, done = [], 0, None, 0
+        for chunk in _chunks(map(_Row._make, spool.stream(_READ))):
+            yield partial(self._plan, chunk)
+            done += len(chunk)
+            self._progress("writing", done, self._rows)
+
+    def _plan(self, rows: list[_Row], batch: Batch) -> None:
+        if self._known_by is None:
+            self._known_by = batch.first_seq
+        for row in rows:
+            before = len(batch.lines)
+            try:
+                self._plan_row(row, batch)
+            except (InvalidInputError, NotFoundError) as error:
+                raise type(error)(f"{row.place}: {error}") from None
+            self._added += len(batch.lines) > before
+
+    def _plan_row(self, row: _Row, batch: Batch) -> None:
+        line = Line.model_validate_json(row.line, context="checked")
+        if row.verbatim:
+            batch.adopt(line, row.twin)
+        elif isinstance(line.body, Relation):
+            if not (memory := batch.memory(line.ns, line.id)):
+                raise not_found(line.id, line.ns)
+            if not batch.catalog.ever_related(line.ns, line.body.edge):
+                batch.change(memory.record, line.body)
+        else:
+            if self._importing and not line.id:  # named by its content, and twins by their order
+                twin = f"-{row.twin}" if row.twin > 1 else ""
+                line = line.model_copy(update={"id": row.content + twin})
+            known_by = self._known_by if self._importing or row.revised else None
+            record = batch.create(Draft(line, row.dated), known_by=known_by)
+            if not self._importing:
+                self.records.append(batch.catalog.resolved(record))
+
+
+def _spooled(placed: Placed) -> tuple[str, str, str, str, bool, bool, bytes]:
+    place, (line, dated, verbatim) = placed
+    with validating(place):
+        data = line.encode()
+    return line.ns, line.id, blake2b(data, digest_size=10).hexdigest(), place, dated, verbatim, data
+
+
+def _chunks(rows: Iterable[T]) -> Iterator[list[T]]:
+    """Of rows that end in their line."""
+    chunk, size = [], 0
+    for row in rows:
+        chunk.append(row)
+        size += len(row[-1])
+        if len(chunk) == _CHUNK_ROWS or size > _CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
