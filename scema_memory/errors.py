@@ -64,3 +64,12 @@ def validating(place: str = "") -> Iterator[None]:
         yield
     except ValueError as error:
         raise InvalidInputError(f"{place}: " * bool(place) + explain(error)) from None
+
+
+def missing_extra(what: str, extra: str) -> str:
+    """It names the packages themselves, which works however we were installed."""
+    from importlib.metadata import requires
+
+    required = (line.partition(";") for line in requires("scema-memory") or ())
+    packages = [f"'{name}'" for name, _, when in required if when.strip() == f"extra == '{extra}'"]
+    return f"{what} needs the {extra} extra; run: pip install {' '.join(packages)}"

@@ -13,30 +13,34 @@ from datetime import UTC, datetime
 from itertools import chain, islice
 from typing import Any
 
-from langgraph.store.base import (
-    BaseStore,
-    GetOp,
-    Item,
-    ListNamespacesOp,
-    MatchCondition,
-    Op,
-    PutOp,
-    Result,
-    SearchItem,
-    SearchOp,
-    TTLConfig,
-    get_text_at_path,
-)
-
-from scema_memory.errors import InvalidInputError, NotFoundError
-from scema_memory.model.filters import OPERATORS, holds
+from scema_memory.errors import InvalidInputError, NotFoundError, missing_extra
 from scema_memory.model.records import Episode, MemoryRecord
 from scema_memory.model.values import digest
+from scema_memory.model.where import OPERATORS, holds
 from scema_memory.recall.hits import Hit
 from scema_memory.store.memory_store import MemoryStore
 from scema_memory.store.verbs.reading import MAX_K
 
+try:
+    from langgraph.store.base import (
+        BaseStore,
+        GetOp,
+        Item,
+        ListNamespacesOp,
+        MatchCondition,
+        Op,
+        PutOp,
+        Result,
+        SearchItem,
+        SearchOp,
+        TTLConfig,
+        get_text_at_path,
+    )
+except ImportError:
+    raise ImportError(missing_extra("ScemaStore", "langgraph")) from None
+
 _SEARCHABLE = "langgraph:searchable"
+_FIRST_BLOCK = 25
 
 
 class ScemaStore(BaseStore):
@@ -73,7 +77,7 @@ class ScemaStore(BaseStore):
         if isinstance(op, SearchOp):
             found = islice(self._matches(op), op.offset, op.offset + op.limit)
             return [SearchItem(**self._fields(r, op.refresh_ttl), score=s) for r, s in list(found)]
-        paths = {tuple(hit.record.metadata["path"]) for hit in self._hits(None, [_tag(())], 1000)}
+        paths = {tuple(hit.record.metadata["path"]) for hit in self._listed([_tag(())], 1000)}
         conditions = op.match_conditions or ()
         kept = {path[: op.max_depth] for path in paths if all(_fits(path, c) for c in conditions)}
         return sorted(kept)[op.offset : op.offset + op.limit]
@@ -112,32 +116,44 @@ class ScemaStore(BaseStore):
         return None
 
     def _matches(self, op: SearchOp) -> Iterator[tuple[MemoryRecord, float | None]]:
-        """By relevance; then, with no score, those that a query cannot find, newest first."""
+        """By similarity; then, with no score, those that a query cannot find, newest first."""
         tags = [_tag(op.namespace_prefix), *_equalities(op.filter or {})]
-        count = op.offset + op.limit
         ranked = (
-            self._hits(op.query, [*tags, _SEARCHABLE], count) if (op.query or "").strip() else ()
+            self._ranked(op.query, [*tags, _SEARCHABLE]) if op.query and op.query.strip() else ()
         )
         seen = set()
-        for hit in chain(ranked, self._hits(None, tags, count)):
+        for hit in chain(ranked, self._listed(tags, op.offset + op.limit)):
             if hit.id not in seen and _passes(_value(hit.record), op.filter or {}):
                 seen.add(hit.id)
-                yield hit.record, hit.relevance if hit.explanation else None
+                yield hit.record, hit.similarity
 
-    def _hits(self, query: str | None, tags: list[str], count: int) -> Iterator[Hit]:
-        """Ever longer lists, for as long as the caller reads on. They repeat what came before."""
-        while True:
-            k = min(count or 1, MAX_K) if query else count or 1
-            yield from (hits := self.store.recall(query, k=k, kinds="episodic", tags=tags))
-            if len(hits) < (count or 1):
-                return
-            count = 4 * k
+    def _ranked(self, query: str, tags: list[str]) -> Iterator[Hit]:
+        """Our ranking chooses each block, and the cosine orders it, as LangGraph's users expect."""
+        start, size = 0, _FIRST_BLOCK
+        while size:
+            hits = self.store.recall(query, k=size, offset=start, kinds="episodic", tags=tags)
+            yield from sorted(hits, key=lambda hit: -(hit.similarity or 0))
+            start += size
+            size = min(3 * start, MAX_K - start) if len(hits) == size else 0
+
+    def _listed(self, tags: list[str], page: int) -> Iterator[Hit]:
+        after = None
+        while hits := self.store.recall(k=page or 1, after=after, kinds="episodic", tags=tags):
+            yield from hits
+            after, page = hits[-1].cursor, max(page, 200)
+
+    def _refresh(self, record: MemoryRecord) -> None:
+        """An item that is read often is given a tenth more than its due, and then left alone."""
+        ttl = 60 * record.metadata["ttl_minutes"]
+        used_up = self.store.now() + ttl - (record.expires_at or 0)
+        if used_up > 0:
+            with suppress(NotFoundError):
+                self.store.set_ttl(record.id, ttl * (1.1 if used_up < ttl / 10 else 1))
 
     def _fields(self, record: MemoryRecord, refresh_ttl: bool) -> dict[str, Any]:
         stored = record.metadata
         if refresh_ttl and stored["ttl_minutes"]:
-            with suppress(NotFoundError):
-                self.store.set_ttl(record.id, 60 * stored["ttl_minutes"])
+            self._refresh(record)
         times = {k: datetime.fromtimestamp(stored[k], UTC) for k in ("created_at", "updated_at")}
         place = {"namespace": tuple(stored["path"]), "key": stored["key"]}
         return {"value": _value(record), **place, **times}
@@ -153,7 +169,11 @@ def _tag(path: Sequence[str]) -> str:
 
 def _equalities(fields: Any) -> list[str]:
     """Tags for the fields that are strings, so that a filter on one applies inside the search."""
-    return [f"langgraph:={digest(k, v)}" for k, v in fields.items() if isinstance(v, str)]
+    return [
+        f"langgraph:={digest(k, v)}"
+        for k, v in fields.items()
+        if isinstance(v, str) and "." not in k
+    ]
 
 
 def _value(record: MemoryRecord) -> dict[str, Any]:
@@ -178,10 +198,21 @@ def _passes(value: Any, test: Any) -> bool:
     if not isinstance(test, dict):
         return bool(value == (list(test) if isinstance(test, tuple) else test))
     if not any(key.startswith("$") for key in test):
-        return isinstance(value, dict) and all(_passes(value.get(k), t) for k, t in test.items())
+        return isinstance(value, dict) and all(_passes(_at(value, k), t) for k, t in test.items())
     if unknown := test.keys() - OPERATORS:
         raise InvalidInputError(f"unknown operator {min(unknown)!r}; use {' '.join(OPERATORS)}")
-    return all(holds(value, name, operand) for name, operand in test.items())
+    return all(
+        (value is not None) == operand if name == "$exists" else holds(value, name, operand)
+        for name, operand in test.items()
+    )
+
+
+def _at(value: Any, path: str) -> Any:
+    """A key, or else "a.b" for a key within a key."""
+    if not isinstance(value, dict):
+        return None
+    first, dot, rest = path.partition(".")
+    return _at(value.get(first), rest) if dot and path not in value else value.get(path)
 
 
 def _fits(path: tuple[str, ...], condition: MatchCondition) -> bool:

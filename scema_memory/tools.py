@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from scema_memory.errors import InvalidInputError, explain
 from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import Kind, Outcome
+from scema_memory.recall.hits import qualified
 from scema_memory.recall.rank import RELEVANCE_FLOOR
 from scema_memory.store.memory_store import MemoryStore
 from scema_memory.text.times import iso
@@ -44,7 +45,7 @@ def recall(
     for hit in hits[:k]:
         if room > 0:
             figures = {"relevance": round(hit.relevance, 2), "confidence": round(hit.confidence, 2)}
-            shown.append(_brief(hit.record, hit.passage) | figures)
+            shown.append(_brief(hit.record, hit.passage) | _owner(store, hit.record) | figures)
             room -= len(str(shown[-1]))
     more = {"more": f"recall with offset={offset + len(shown)}"} if len(hits) > len(shown) else {}
     return {"memories": shown, **more}
@@ -53,7 +54,7 @@ def recall(
 def get(store: MemoryStore, id: str, offset: Annotated[int, Field(ge=0)] = 0) -> Answer:
     """Read one memory's text in full, from a character offset."""
     record, end = store.get(id), offset + _PAGE
-    answer = _brief(record) | {"text": record.text[offset:end]}
+    answer = _brief(record) | _owner(store, record) | {"text": record.text[offset:end]}
     answer.pop("more", None)
     return answer | ({"more": f"get with offset={end}"} if len(record.text) > end else {})
 
@@ -134,6 +135,12 @@ def calibration(store: MemoryStore) -> Answer:
 def forget(store: MemoryStore, id: str) -> Answer:
     """Hide a memory that is wrong or unwanted. For a doubtful belief, contradict instead."""
     return {"forgotten": store.forget(id).id}
+
+
+def _owner(store: MemoryStore, record: MemoryRecord) -> Answer:
+    """A shared memory can be read, and its id reaches none of the agent's own."""
+    own = record.namespace == store.namespace
+    return {} if own else {"id": qualified(record), "namespace": record.namespace}
 
 
 def _cut(label: str) -> str:

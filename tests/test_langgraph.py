@@ -90,3 +90,24 @@ def test_inside_a_graph_and_within_the_handles_namespace(store):
 
     assert ask("alice", "I like tea") == ask("bob", "tea?") == []
     assert ask("alice", "tea?") == ["I like tea"]
+
+
+def test_frequent_reads_add_few_lines(store, clock):
+    graph = ScemaStore(store)
+    graph.put(("u",), "k", {"text": "x"}, ttl=60)
+    for _ in range(300):
+        clock.now += 1
+        assert graph.get(("u",), "k")
+    assert len(store.history(store.recall()[0].id)) == 2
+    clock.now += 3599
+    assert graph.get(("u",), "k", refresh_ttl=False)
+
+
+def test_the_score_is_the_cosine_and_a_filter_may_name_a_path(store):
+    graph = ScemaStore(store, fields=["text"])
+    for key, level in (("a b c d", 1), ("a", 2), ("a b", 2)):
+        graph.put(("u",), key, {"text": key, "user": {"level": level, "name": key}})
+    scores = [round(item.score, 3) for item in graph.search(("u",), query="a")]
+    assert scores == [1, 0.707, 0.5]
+    assert len(graph.search(("u",), filter={"user.level": {"$gt": 1}})) == 2
+    assert [item.key for item in graph.search(("u",), filter={"user.name": "a"})] == ["a"]

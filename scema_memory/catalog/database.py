@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic_core import to_json
 
-from scema_memory.errors import DamageError, StaleError
+from scema_memory.errors import DamageError, StaleError, StorageError
 from scema_memory.log import disk
 
 T = TypeVar("T")
@@ -65,6 +65,10 @@ class Database:
         """False once the file has been deleted or replaced. Being open, its inode is not reused."""
         return self.path is None or disk.inode(self._name) == self._inode
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._sql.in_transaction
+
     def run(self, query: str, *values: object) -> list[Any]:
         """All the rows."""
         return self._call(lambda: self._sql.execute(query, values).fetchall())
@@ -100,7 +104,10 @@ class Database:
             self.run("COMMIT")
             return result
         finally:
-            self._call(self._sql.rollback)
+            try:  # with no call of ours before it, where an interrupt could land
+                self._sql.rollback()
+            except sqlite3.DatabaseError as error:
+                raise self._translated(error) from error
 
     def close(self) -> None:
         self._sql.close()
@@ -115,11 +122,14 @@ class Database:
         try:
             return function(*arguments, **options)
         except sqlite3.DatabaseError as error:
-            if not self.in_place():
-                raise StaleError(f"{self._name} was replaced while in use") from error
-            if _is_damage(error):
-                raise DamageError(f"{self._name}: {error}") from error
-            raise disk.failure(OSError(f"cannot use {self._name}: {error}")) from error
+            raise self._translated(error) from error
+
+    def _translated(self, error: sqlite3.DatabaseError) -> StorageError:
+        if not self.in_place():
+            return StaleError(f"{self._name} was replaced while in use")
+        if _is_damage(error):
+            return DamageError(f"{self._name}: {error}")
+        return disk.failure(OSError(f"cannot use {self._name}: {error}"))
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:

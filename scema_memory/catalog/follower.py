@@ -138,6 +138,7 @@ class _Fold:
             if yielded and (holder := self._row(line.ns, line.id)):
                 self._rename(holder, yielded)
             row = Row(renamed(memory, id), key, key, self.seq, line.v is None)
+            row.given_id = None if id == line.id else line.id
             self.known[line.ns, id] = row
             self.touched[row.slot] = (None, row)
         if creates or line.body.body == "update":
@@ -159,7 +160,7 @@ class _Fold:
     def _rename(self, row: Row, id: str) -> None:
         namespace, old = row.memory.record.namespace, row.memory.record.id
         self.touched.setdefault(row.slot, (row.memory, row))
-        row.memory = renamed(row.memory, id)
+        row.memory, row.given_id = renamed(row.memory, id), row.given_id or old
         self.known[namespace, id] = row
         self.catalog.run(
             "UPDATE edges SET from_id = ? WHERE ns = ? AND from_id = ?", id, namespace, old

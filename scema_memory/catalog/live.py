@@ -7,8 +7,10 @@ the store's lock from the first look at the state until the lines are synced and
 import logging
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import groupby
 from typing import TypeVar
 
@@ -17,7 +19,7 @@ from scema_memory.catalog.follower import catch_up, follow
 from scema_memory.catalog.queries import Catalog, Span
 from scema_memory.catalog.schema import Head
 from scema_memory.catalog.slots import kind_of
-from scema_memory.errors import DamageError, StaleError, StorageError
+from scema_memory.errors import DamageError, InvalidInputError, StaleError, StorageError
 from scema_memory.log import disk
 from scema_memory.log.files import Lines, Log, Stamps
 from scema_memory.log.root import Root, self_ignore
@@ -78,15 +80,14 @@ class LiveCatalog:
         """The lines that `work` appends are folded at once, and stay only if it returns."""
 
         def attempt(catalog: Catalog) -> T:
-            return self.log.write(lambda append: catalog.transaction(lambda: run(catalog, append)))
+            def in_transaction(append: Append) -> T:
+                return catalog.transaction(
+                    lambda: work(catalog, partial(self._fold, catalog, append))
+                )
 
-        def run(catalog: Catalog, append: Append) -> T:
-            def append_and_fold(lines: Lines, alone: bool) -> None:
-                append(lines, alone)
-                for file in map(self.log.files.__getitem__, {kind for kind, _ in lines}):
-                    follow(catalog, file, file.stamp())
-
-            return work(catalog, append_and_fold)
+            if catalog.in_transaction:
+                raise InvalidInputError("a strategy or a progress callback cannot write")
+            return self.log.write(in_transaction)
 
         absent = self.root.absent()
         with self.locked(create=True):
@@ -94,7 +95,10 @@ class LiveCatalog:
                 for kind, head in self.catch_up().items():
                     if head.unterminated:  # its newline changes a line that has been read
                         self.log.files[kind].append(b"")
-                return self.read(attempt)
+                result = self.read(attempt)
+                with suppress(StorageError):  # the write stands
+                    self.catch_up()
+                return result
             finally:  # a first write that fails, or has nothing to add, creates nothing
                 if absent and not any(size for _, size, *_ in self.log.stamps().values()):
                     self.close()
@@ -135,8 +139,10 @@ class LiveCatalog:
         """Start from an empty catalog and no embedded index. The caller holds the lock."""
         self.close()
         Database.delete(self.path)
-        disk.remove(self.root.index)
-        if self.root.exists():
+        self.root.clear_index()
+        if self.root.read_only:
+            disk.remove(self.root.cache)  # no eraser can reach it
+        elif self.root.exists():
             self.root.disposable(self.root.index)
             Catalog(self.path).close()
 
@@ -161,12 +167,34 @@ class LiveCatalog:
         if self.root.read_only:
             raise StorageError(f"cannot write to {self.root.path}: the folder is read-only")
         if not (self._ignoring and self.root.exists()):
+            self._require_unmoved()
             self.root.create()
             self_ignore(self.root.path)
             self._ignoring = True
 
+    def _require_unmoved(self) -> None:
+        if any(head.last for head in self.heads.values()) and not self.root.exists():
+            raise StorageError(
+                f"{self.root.memory} was moved or deleted while in use; open the store again"
+            )
+
+    def _fold(self, catalog: Catalog, append: Append, lines: Lines, alone: bool) -> None:
+        append(lines, alone)
+        heads = catalog.heads()
+        for kind, count in Counter(kind for kind, _ in lines).items():
+            follow(catalog, self.log.files[kind], self.log.files[kind].stamp())
+            if catalog.lines_folded(kind, heads[kind].last) < count:
+                reasons = [
+                    reason for span, reason in catalog.corrupt() if kind_of(span.line) == kind
+                ]
+                raise InvalidInputError(f"it could not be read back: {reasons[-1:]}")
+
     def _current(self, progress: Progress) -> Catalog:
-        if (catalog := self._catalog) and self._stored and catalog.in_place():
+        if not self._catalog and disk.inode(self.path) and self.log.is_being_written():
+            self._open(stored=True)  # a long write keeps no reader waiting
+        if (catalog := self._catalog) and catalog.in_transaction:
+            return catalog  # this thread is in the middle of a write
+        if catalog and self._stored and catalog.in_place():
             if self.log.stamps() == self._seen:
                 return catalog
             stamps, self.heads = self.log.settled(), catalog.heads()
@@ -174,20 +202,21 @@ class LiveCatalog:
                 self._seen = stamps
                 return catalog
         with self.locked():
-            catalog = self._open()
+            self._require_unmoved()
+            catalog = self._open(self._holds_lock())
             if not catch_up(catalog, self.log, progress):
                 raise DamageError(f"a log in {self.root.memory} changed other than by an append")
             self.heads = catalog.heads()
             return catalog
 
-    def _open(self) -> Catalog:
-        """A store that does not exist yet has an empty one, which is nowhere."""
-        stored = self._holds_lock()
+    def _open(self, stored: bool) -> Catalog:
+        """Its file has no name if the store is absent, or read-only: no eraser could reach it."""
         if self._catalog and self._catalog.in_place() and stored == self._stored:
             return self._catalog
         self.close()
         self.generation += 1
-        if stored and not disk.inode(self.path):
+        named = stored and not self.root.read_only
+        if named and self._holds_lock() and not disk.inode(self.path):
             if any(size for _, size, *_ in self.log.stamps().values()):
                 level = (
                     logging.WARNING if self._stored or disk.inode(self.root.index) else logging.INFO
@@ -195,7 +224,7 @@ class LiveCatalog:
                 logger.log(level, "%s is missing; rebuilding it from the log", self.path)
             self.reset()
         self._stored = stored
-        self._catalog = Catalog(self.path if stored else None)
+        self._catalog = Catalog(self.path if named else None)
         return self._catalog
 
     def _heal(self, damage: DamageError) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, cast
 from scema_memory.catalog import schema, slots
 from scema_memory.catalog.database import AMONG, FOR_EACH, Database, many
 from scema_memory.catalog.documents import Document, Facts, Passage, checked_documents
-from scema_memory.catalog.schema import ROW, Head, Row, record_of, row_of
+from scema_memory.catalog.schema import ROW, Head, Recency, Row, record_of, row_of
 from scema_memory.errors import DamageError
 from scema_memory.log.file import Position
 from scema_memory.model.calibration import Branch
@@ -135,6 +135,11 @@ class Catalog(Database):
     def corrupt(self) -> list[tuple[Span, str]]:
         return [(Span(*row[:3]), row[3]) for row in self.run("SELECT * FROM corrupt")]
 
+    def lines_folded(self, kind: Kind, after: int) -> int:
+        first, last = slots.line_range(kind)
+        query = "SELECT count(*) FROM lines WHERE line > ? AND line <= ?"
+        return int(self.value(query, max(first, after), last))
+
     def corrupt_count(self) -> int:
         return int(self.value("SELECT count(*) FROM corrupt"))
 
@@ -190,19 +195,22 @@ class Catalog(Database):
     def rows_after(self, namespace: str, id: str, limit: int) -> list[Row]:
         return list(self._rows("ns = ? AND id > ? ORDER BY id LIMIT ?", namespace, id, limit))
 
-    def namesakes(self, namespace: str, id: str) -> int:
-        """How many memories have the id, or one that is derived from it."""
-        query = (
-            "SELECT count(*) FROM memories WHERE ns = ?1 AND id >= ?2 AND id < ?3 || x'ff'"
-            " AND (id = ?2 OR id > ?3)"
-        )
-        return int(self.value(query, namespace, id, id + SEPARATOR))
+    def has_namesakes(self, namespace: str, id: str, slot: int) -> bool:
+        """Whether the name of another memory may depend on this id's being taken."""
+        query = """SELECT 1 FROM memories WHERE ns = ?1 AND given_id NOT NULL AND slot != ?2
+            AND instr(?3 || ?4, given_id || ?4) = 1 LIMIT 1"""
+        return bool(self.value(query, namespace, slot, id, SEPARATOR))
+
+    def ids_beginning(self, namespace: str, prefix: str) -> list[str]:
+        query = "SELECT id FROM memories WHERE ns = ?1 AND id >= ?2 AND id < ?2 || x'ff'"
+        return self._column(query, namespace, prefix)
 
     def newest(
         self,
         namespace: str,
         kinds: Sequence[Kind],
-        between: tuple[float, float],
+        since: float,
+        before: Recency,
         as_of: float,
         any_of: Sequence[Sequence[int]],
     ) -> Iterator[Row]:
@@ -211,14 +219,20 @@ class Catalog(Database):
         groups = [[array("q", [key]).tobytes() for key in group] for group in few]
         keyed = "".join(f" AND (0{' OR instr(keys, ?)' * len(group)})" for group in groups)
         return self._rows(
-            f"ns = ? AND at >= ? AND at < ? AND NOT forgotten AND changed_at <= ? {keyed}"
+            f"ns = ? AND at >= ? AND (at, seq, slot) < (?, ?, ?)"
+            f" AND NOT forgotten AND changed_at <= ? {keyed}"
             f" AND {slots.SQL_KIND} {AMONG} ORDER BY at DESC, seq DESC, slot DESC",
-            *(namespace, *between, as_of, *(key for group in groups for key in group)),
+            *(namespace, since, *before, as_of, *(key for group in groups for key in group)),
             many(map(KINDS.index, kinds)),
         )
 
-    def changed_after(self, namespace: str, at: float) -> Iterator[Row]:
-        return self._rows("ns = ? AND lines > 1 AND changed_at > ?", namespace, at)
+    def changed_after(self, namespace: str, at: float) -> list[tuple[int, int]]:
+        """Their slots, each with its latest line."""
+        query = "SELECT slot, change FROM memories WHERE ns = ? AND lines > 1 AND changed_at > ?"
+        return self.run(query, namespace, at)
+
+    def row_at(self, slot: int) -> Row:
+        return next(self._rows("slot = ?", slot))
 
     def live_counts(self, namespace: str, now: float) -> dict[Kind, int]:
         query = f"SELECT {slots.SQL_KIND}, count(*) FROM {_EXPIRED} GROUP BY 1"
@@ -243,11 +257,11 @@ class Catalog(Database):
 
     # Lines
 
-    def spans(self, slot: int) -> list[Span]:
-        return self._spans("slot = ?", slot)
+    def spans(self, slot: int, last_seq: float = math.inf) -> list[Span]:
+        return self._spans("slot = ? AND seq <= ?", slot, last_seq)
 
-    def creating_spans(self, slot: int) -> list[Span]:
-        return self._spans("slot = ? AND creates = 1", slot)
+    def latest_creation(self, slot: int) -> list[Span]:
+        return self._spans("slot = ? AND creates = 1 ORDER BY nth DESC, line DESC LIMIT 1", slot)
 
     def nth_spans(self, slot: int, creates: bool, nth: int) -> list[Span]:
         return self._spans("slot = ? AND creates = ? AND nth = ?", slot, creates, nth)

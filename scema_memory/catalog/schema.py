@@ -26,7 +26,7 @@ CREATE INDEX lines_of_memory ON lines (slot, creates, nth);
 CREATE TABLE corrupt (line INTEGER PRIMARY KEY, start INT, end INT, reason TEXT);
 CREATE TABLE memories (
     slot INTEGER PRIMARY KEY, change INT, seq INT, by_crate INT, passages INT, most_passages INT,
-    forgotten INT, lines INT, {",".join(Facts._fields)}, record BLOB);
+    given_id TEXT, forgotten INT, lines INT, {",".join(Facts._fields)}, record BLOB);
 CREATE UNIQUE INDEX memories_by_id ON memories (ns, id);
 CREATE INDEX memories_by_change ON memories (change);
 CREATE INDEX memories_by_time ON memories (ns, at, seq);
@@ -34,6 +34,7 @@ CREATE INDEX memories_by_turn ON memories (ns, session, {SQL_KIND}) WHERE sessio
 CREATE INDEX memories_changed ON memories (ns, changed_at) WHERE lines > 1;
 CREATE INDEX memories_expiring ON memories (ns, expires_at)
     WHERE expires_at NOT NULL AND NOT forgotten;
+CREATE INDEX memories_renamed ON memories (ns) WHERE given_id NOT NULL;
 CREATE INDEX memories_own_vectors ON memories (ns) WHERE vector NOT NULL AND model IS NULL;
 CREATE TABLE passages (point INTEGER PRIMARY KEY, {",".join(Passage._fields[1:])});
 CREATE TABLE terms (ns TEXT, term INT, memories INT, PRIMARY KEY (ns, term)) WITHOUT ROWID;
@@ -66,6 +67,10 @@ NAME_FIELD = "name"
 """The facet under which sources and subjects are found by their words."""
 
 
+Recency = tuple[float, int, int]
+"""What orders a listing: a memory's time, sequence number and slot."""
+
+
 class Head(NamedTuple):
     """How far one log has been folded."""
 
@@ -92,9 +97,15 @@ class Row:
     passages: int = 0
     most_passages: int = 0
     """Of any revision."""
+    given_id: str | None = None
+    """The id in its first line, if it has had to take another."""
+
+    @property
+    def recency(self) -> Recency:
+        return self.memory.record.at, self.seq, self.slot
 
 
-_PLACE = ("slot", "change", "seq", "by_crate", "passages", "most_passages")
+_PLACE = ("slot", "change", "seq", "by_crate", "passages", "most_passages", "given_id")
 ROW = f"forgotten, lines, changed_at, model, record, vector, {','.join(_PLACE)}"
 
 

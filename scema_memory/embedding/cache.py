@@ -94,8 +94,9 @@ class VectorCache:
         if not (self._database and self._database.in_place()):
             self.close()
             with disk.FolderLock(self.root.disposable(self.root.cache)):
-                self._database = Database(self.path, _SCHEMA, _VERSION)
-            self._database.script("PRAGMA secure_delete=ON; PRAGMA synchronous=OFF")
+                database = Database(self.path, _SCHEMA, _VERSION)
+            database.script("PRAGMA secure_delete=ON; PRAGMA synchronous=OFF")
+            self._database = database
         return self._database
 
 

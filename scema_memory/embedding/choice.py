@@ -1,6 +1,7 @@
 """From the `model` setting to an embedder."""
 
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,16 @@ class OwnModel(Embedder):
         self.name = next((n for n in names if isinstance(n, str)), type(model).__qualname__)
 
     def embed(self, texts: Sequence[str]) -> list[Encoding]:
-        try:
-            return _encodings(self._model.embed_documents(list(texts)), len(texts))
-        except Exception as error:
-            raise model_failure(self.name, error) from error
+        return self._ask(lambda: self._model.embed_documents(list(texts)), len(texts))
 
     def embed_query(self, text: str) -> Encoding:
+        return self._ask(lambda: [self._model.embed_query(text)], 1)[0]
+
+    def _ask(self, vectors: Callable[[], Any], count: int) -> list[Encoding]:
         try:
-            return _encodings([self._model.embed_query(text)], 1)[0]
+            return _encodings(vectors(), count)
+        except (FileNotFoundError, sqlite3.Error):
+            raise  # a fault in the caller's own files, which no retry will mend
         except Exception as error:
             raise model_failure(self.name, error) from error
 

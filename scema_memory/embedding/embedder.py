@@ -84,8 +84,13 @@ class Embedder(ABC):
         return len(self._probed[0].vector)
 
     @cached_property
+    def sample(self) -> Vector | None:
+        """What it makes of some sentences, a row each; None if it is known without that."""
+        return np.array([probe.vector for probe in self._probed])
+
+    @cached_property
     def fingerprint(self) -> str:
-        """Differs between models of one name and dimension; rounding on a GPU rarely moves it."""
+        """Differs between models of one name and dimension."""
         signs = [np.sign(probe.vector).astype(int).tolist() for probe in self._probed[:2]]
         return digest(self.name, signs)
 
@@ -103,7 +108,7 @@ class Embedder(ABC):
 class NoModel(Embedder):
     """Callers bring all vectors."""
 
-    name = None
+    name = sample = None
 
     def __init__(self, dimension: int) -> None:
         self.dimension = dimension

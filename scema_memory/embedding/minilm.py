@@ -4,12 +4,14 @@ Each text has a run of its own. That is faster than batching, and an int8 vector
 depend on its batch mates, so that a rebuild would not reproduce it.
 """
 
+import math
 import os
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, lru_cache, partial
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,19 +23,20 @@ from scema_memory.errors import ModelUnavailableError
 from scema_memory.model.values import digest
 from scema_memory.settings import DEFAULT_MODEL
 from scema_memory.text.english import muted
-from scema_memory.text.terms import RECURRING_WORDS
+from scema_memory.text.terms import remembering_words
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _UNKNOWN, _OPENING, _CLOSING = 100, 101, 102
 _WINDOW = 510
 _MASK, _TYPES = np.ones((1, _WINDOW + 2), np.int64), np.zeros((1, _WINDOW + 2), np.int64)
+_CGROUP = Path("/sys/fs/cgroup")
 _QUERY_THREADS = 2  # a fifth faster than one; a query is too short to share further
 
 
 class MiniLM(Embedder):
     name = DEFAULT_MODEL
-    dimension = 384
+    dimension, sample = 384, None
     fingerprint = digest(_REPOSITORY, _REVISION)
     baseline = Baseline()  # the ranking weights are on this model's scale
 
@@ -74,7 +77,7 @@ def _encode(session: Any, text: str) -> Encoding:
     return Encoding(unit(np.add.reduce(states)), sign_bits(states.take(rows, 0)), words, unknown)
 
 
-@lru_cache(RECURRING_WORDS)
+@remembering_words
 def _pieces(word: str) -> tuple[list[int], list[int], int]:
     """Its token ids, the places of those that are kept, and how many more are unknown."""
     tokens, letters = _tokenizer().encode(word, add_special_tokens=False), muted(word)
@@ -121,7 +124,15 @@ def _tokenizer() -> Any:
 
 @cache
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """A container's quota counts too: more threads than that only wait for each other."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no such version of cgroups, or "max"
+            quota, period = map(int, " ".join((_CGROUP / f).read_text() for f in files).split())
+            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    return cores
 
 
 @contextmanager
@@ -145,7 +156,7 @@ def _loading(file: str) -> Iterator[str]:
             raise ModelUnavailableError(
                 f"the model {_REPOSITORY} (23 MB) is not cached and cannot be downloaded "
                 f"({type(error).__name__}). Run `scema-memory sync` once with a network, or copy "
-                f"{folder} from another machine into {HF_HUB_CACHE}. "
+                f"{folder} from another machine into {HF_HUB_CACHE}, following its links (cp -RL). "
                 "Writing and listing work without it."
             ) from error
     try:

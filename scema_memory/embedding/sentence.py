@@ -11,10 +11,14 @@ import numpy as np
 
 from scema_memory.embedding.embedder import Embedder, Encoding, model_failure, unit
 from scema_memory.embedding.tokens import sign_bits
-from scema_memory.errors import ModelUnavailableError
+from scema_memory.errors import ModelUnavailableError, missing_extra
 from scema_memory.text.english import muted
 
 _E5_PROMPTS = ("query: ", "passage: ")  # the E5 models need them, and do not declare them
+# A folder may have any name. Its model card still says what the model is, or was made from.
+_E5_CARD = re.compile(
+    r"^(- name:|base_model:\s*-?|#) *(intfloat/)?(multilingual-)?e5-", re.I | re.M
+)
 
 
 class SentenceModel(Embedder):
@@ -30,10 +34,8 @@ class SentenceModel(Embedder):
         try:
             from sentence_transformers import SentenceTransformer
         except ImportError:
-            raise ModelUnavailableError(
-                f"the model {self.name} needs an extra. In the project's folder, run: "
-                "pip install '.[sentence-transformers]'"
-            ) from None
+            needs = missing_extra(f"the model {self.name}", "sentence-transformers")
+            raise ModelUnavailableError(needs) from None
         with suppress(Exception):  # the hub is asked only about a model that is not cached
             return SentenceTransformer(self.name, device=self._device, local_files_only=True)
         try:
@@ -49,28 +51,31 @@ class SentenceModel(Embedder):
         document = next(filter(None, map(declared.get, ("document", "passage", "corpus"))), default)
         query = declared.get("query") or default
         known_as = f"{self.name} {self._model.model_card_data.base_model}".lower()
-        is_e5 = "e5" in known_as.replace("/", " ").replace("-", " ").replace("_", " ").split()
+        card = getattr(self._model, "_model_card_text", None) or ""
+        is_e5 = "e5" in re.split(r"[\s/_-]", known_as) or _E5_CARD.search(card)
         return _E5_PROMPTS if is_e5 and not (query or document) else (query, document)
 
     def embed(self, texts: Sequence[str]) -> list[Encoding]:
-        return self._encode(texts, self._prompts[1])
+        return self._encode(texts, self._prompts[1], "document")
 
     def embed_query(self, text: str) -> Encoding:
-        return self._encode([text], self._prompts[0])[0]
+        return self._encode([text], self._prompts[0], "query")[0]
 
-    def _encode(self, texts: Sequence[str], prompt: str) -> list[Encoding]:
+    def _encode(self, texts: Sequence[str], prompt: str, task: str) -> list[Encoding]:
         with self._busy:
             try:
                 windows = [self._windows(text, prompt) for text in texts]
                 flat = [text for parts in windows for text, _ in parts]
-                outputs = iter(self._model.encode(flat, prompt=prompt, output_value=None))
+                outputs = iter(
+                    self._model.encode(flat, prompt=prompt, task=task, output_value=None)
+                )
             except Exception as error:
                 raise model_failure(self.name, error) from error
         return [_joined([(next(outputs), words) for _, words in parts]) for parts in windows]
 
     def _windows(self, text: str, prompt: str) -> list[tuple[str, list[str]]]:
         """The text in halves until each fits the model, with the word of each token."""
-        tokenizer = self._model.tokenizer
+        tokenizer: Any = getattr(self._model, "tokenizer", None)
         if not getattr(tokenizer, "is_fast", False):
             return [(text, [])]
         offsets = tokenizer(prompt + text, return_offsets_mapping=True, verbose=False)

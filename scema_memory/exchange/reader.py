@@ -8,6 +8,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import starmap
 from typing import IO, Any
 
 import ijson
@@ -15,14 +16,17 @@ import ijson
 from scema_memory.errors import InvalidInputError
 from scema_memory.model.lines import MAX_LINE
 
-_WRAPPERS = ("results", "records", "memories", "entities", "relations")
+_WRAPPERS = ("results", "records", "memories", "data", "items", "entities", "relations")
 _ROW_FIELDS = {"text", "memory", "content", "body", "name"}
 _BLOCK, _MAX_DEPTH = 1 << 16, 200
 # ijson would turn half a character into a question mark.
 _LONE_SURROGATE = re.compile(rb"\\(?<!\\\\)(?:\\\\)*u[dD][89abAB]..(?:[^\\]|\\[^u]|\\u[^dD])")
 
 
-def objects(file: IO[Any]) -> Iterator[tuple[int, dict[str, Any]]]:
+Row = tuple[int, dict[str, Any]]
+
+
+def objects(file: IO[Any]) -> Iterator[Row]:
     reader = _Reader(file)
     try:
         for event in reader.events:
@@ -38,41 +42,59 @@ def _cause(error: Exception) -> str:
     return f"not valid JSON: {said}" if isinstance(error, ijson.JSONError) else said
 
 
+def _is_row(fields: dict[str, Any]) -> bool:
+    wraps = any(isinstance(fields.get(key), list) for key in _WRAPPERS)
+    return not wraps or not _ROW_FIELDS.isdisjoint(key.strip().lower() for key in fields)
+
+
 class _Reader:
     def __init__(self, file: IO[Any]) -> None:
         self.line, self._row_bytes = 1, 0
         self.events = self._events(file)
 
-    def top_level(self, event: str, value: Any) -> Iterator[tuple[int, dict[str, Any]]]:
+    def top_level(self, event: str, value: Any) -> Iterator[Row]:
+        self._row_bytes = 0
         if event == "start_array":
-            yield from self._rows()
-            return
-        line, fields, wrapper = self._begin_row(event), dict[str, Any](), False
+            for item in self._items():
+                yield self._row(*item)
+        elif event == "start_map":
+            yield from self._row_or_wrapper()
+        else:
+            yield self._row(self.line, value)
+
+    def _row_or_wrapper(self) -> Iterator[Row]:
+        """Which it is shows at its end, unless it grows too large to be a row before that."""
+        line, fields, wrapper = self.line, dict[str, Any](), False
+        waiting: list[tuple[int, Any]] = []
         for key in self._keys(fields):
             event, value = next(self.events)
-            if event == "start_array" and key in _WRAPPERS and (wrapper or not fields):
-                wrapper = True
-                yield from self._rows()
-            else:
+            if event != "start_array" or key not in _WRAPPERS:
                 fields[key] = self._value(event, value, 1)
-        lists = [fields[key] for key in _WRAPPERS if isinstance(fields.get(key), list)]
-        if wrapper and fields.keys() & {"text", "memory"}:
-            raise ValueError(f"a row's first field must not be one of {', '.join(_WRAPPERS)}")
-        if lists and not fields.keys() & _ROW_FIELDS:
-            for row in (row for rows in lists for row in rows):
-                yield self._begin_row("start_map" if isinstance(row, dict) else "value"), row
-        elif not wrapper:
+                continue
+            fields[key] = []
+            for item in self._items():
+                waiting.append(item)
+                fields[key].append(item[1])
+                if wrapper or (self._row_bytes > MAX_LINE // 2 and not _is_row(fields)):
+                    yield from starmap(self._row, waiting)
+                    waiting, fields[key], wrapper = [], [], True
+        if not _is_row(fields):
+            yield from starmap(self._row, waiting)
+        elif wrapper:
+            raise ValueError(f"a large row must have its text before any of {', '.join(_WRAPPERS)}")
+        else:
             yield line, fields
 
-    def _rows(self) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _items(self) -> Iterator[tuple[int, Any]]:
         while (event := next(self.events))[0] != "end_array":
-            yield self._begin_row(event[0]), self._value(*event, 0)
+            yield self.line, self._value(*event, 0)
 
-    def _begin_row(self, event: str) -> int:
-        if event != "start_map":
-            raise ValueError('expected an object such as {"text": "..."}')
+    def _row(self, line: int, value: Any) -> Row:
+        if not isinstance(value, dict):
+            self.line = line
+            raise ValueError(f'expected an object such as {{"text": "..."}}, got {value!r:.40}')
         self._row_bytes = 0
-        return self.line
+        return line, value
 
     def _keys(self, fields: dict[str, Any]) -> Iterator[str]:
         while (key := next(self.events)[1]) is not None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from scema_memory.catalog.view import View, every_row
+from scema_memory.errors import InvalidInputError
 from scema_memory.model.fold import apply
 from scema_memory.model.lines import Line
 from scema_memory.model.records import Edge, Frozen
@@ -13,10 +14,16 @@ from scema_memory.writing.batch import Batch
 from scema_memory.writing.drafts import restating
 
 
+class ForeignSnapshotError(InvalidInputError):
+    """The command line asks about it."""
+
+
 class Snapshot(Frozen):
-    """It names no namespace. An edge belongs to the memory that it starts from."""
+    """An edge belongs to the memory that it starts from."""
 
     scema_snapshot: Literal[1]
+    namespace: str | None = None
+    """Where it was taken. Its lines name none."""
     kinds: Sequence[Kind]
     memories: list[Line]
     edges: list[Edge]
@@ -31,6 +38,7 @@ def take(view: View, kinds: Sequence[Kind]) -> Snapshot:
     memories = [row.memory for row in sorted(rows, key=lambda row: (row.seq, row.slot))]
     return Snapshot(
         scema_snapshot=1,
+        namespace=view.namespace,
         kinds=kinds,
         memories=[restating(m.record, DEFAULT_NAMESPACE, m.supplied) for m in memories],
         edges=[tie.edge for m in memories for tie in view.related(m.record.id, "outgoing")],
@@ -46,8 +54,15 @@ def checked(data: bytes) -> Snapshot:
     return snapshot
 
 
-def restore(batch: Batch, namespace: str, snapshot: Snapshot) -> int:
+def restore(batch: Batch, namespace: str, snapshot: Snapshot, replace: bool) -> int:
     """Plans only the differences, and returns how many there are."""
+    if snapshot.namespace not in (None, namespace) and not replace:
+        counts = batch.catalog.live_counts(namespace, batch.now)
+        if held := sum(counts[kind] for kind in set(snapshot.kinds)):
+            raise ForeignSnapshotError(
+                f"the snapshot is of the namespace {snapshot.namespace!r}, and would replace the "
+                f"{held:,} memories of {namespace!r}; pass replace=True if that is meant"
+            )
     wanted = {line.id: line.model_copy(update={"ns": namespace}) for line in snapshot.memories}
     for row in every_row(batch.store, namespace):
         record = row.memory.record

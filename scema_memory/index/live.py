@@ -11,7 +11,7 @@ from scema_memory.embedding.embedder import Embedder
 from scema_memory.errors import DamageError, IndexUnavailableError, StaleError, StorageError
 from scema_memory.index.engine import Collection, Mark
 from scema_memory.index.projector import Projector
-from scema_memory.index.space import engine_for, note_space, space_of
+from scema_memory.index.space import engine_for, note_space, recognise, space_of
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
 from scema_memory.settings import Settings
@@ -34,6 +34,7 @@ def mending(attempt: Callable[[], T]) -> T:
 
 class Index:
     def __init__(self, live: LiveCatalog, settings: Settings, embedder: Embedder) -> None:
+        recognise(live.root, embedder)
         self.live, self.embedder = live, embedder
         self.projector = Projector(live, embedder)
         self.encoder = self.projector.encoder
@@ -58,11 +59,11 @@ class Index:
             if self.generation != self.live.generation:
                 self._close_collections()
                 self.generation = self.live.generation
-                note_space(self.live.root, space_of(self.embedder))
+                note_space(self.live.root, self.embedder)
             wanted = [kind for kind in kinds if heads[kind].last]
             try:
                 return work({k: self._caught_up(k, heads[k].last, progress) for k in wanted})
-            except (StorageError, KeyboardInterrupt):
+            except StorageError:
                 self._close_collections()
                 raise
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from scema_memory.catalog.documents import Document
+from scema_memory.catalog.documents import Document, Facts
 from scema_memory.embedding.embedder import Encoding, Vector
 from scema_memory.model import keys
 from scema_memory.text.bm25 import terms_of, weights_of
@@ -32,12 +32,16 @@ def namespace_key(namespace: str) -> str:
     return f"{keys.key('namespace', namespace):x}"
 
 
+def keys_of(facts: Facts) -> list[int]:
+    return [*array("q", facts.keys), *filter(None, dict.fromkeys(array("q", facts.names)))]
+
+
 def points_of(document: Document, encodings: Mapping[int, Encoding]) -> Iterator[Point]:
     """A passage that has no encoding is found by its words alone."""
     facts = document.facts
     payload = {
         "namespace": namespace_key(facts.ns),
-        "keys": [*array("q", facts.keys), *filter(None, dict.fromkeys(array("q", facts.names)))],
+        "keys": keys_of(facts),
         "at": facts.at,
         "changed_at": facts.changed_at,
         "last_used_at": facts.last_used_at,

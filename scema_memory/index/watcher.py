@@ -36,7 +36,7 @@ class Watcher:
         index, seen, reported = self._index, None, None
         while not self._stopping.wait(_SECONDS_BETWEEN_LOOKS):
             try:
-                if (stamps := index.live.log.stamps()) != seen and index.live.path.exists():
+                if (stamps := index.live.log.stamps()) != seen and index.live.root.index.exists():
                     index.engine.peek(KINDS[0])  # a server that is down fails with no lock held
                     index.catch_up(self._go_on)
                     seen = stamps

@@ -3,7 +3,9 @@
 import json
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import anyio
@@ -72,19 +74,31 @@ def _described(tool: Tool) -> types.Tool:
     )
 
 
-def warm(store: MemoryStore, delay: float = 0.0) -> threading.Timer:
-    """Load the model and catch the index up in the background."""
+@contextmanager
+def warming(store: MemoryStore, delay: float = 0.0) -> Iterator[None]:
+    """Load the model and catch the index up in the background.
+
+    Leaving waits for the step in hand, since a process that exits during native code aborts.
+    """
+    leaving = threading.Event()
+
+    def go_on(step: str, done: int, total: int) -> None:
+        if leaving.is_set():
+            raise CancelledError
 
     def sync() -> None:
         try:
-            store.sync(optimise=False)
+            if not leaving.wait(delay):
+                store.sync(optimise=False, progress=go_on)
         except ScemaError as error:
             logger.warning("recall is not ready: %s", error)
 
-    timer = threading.Timer(delay, sync)
-    timer.daemon = True
-    timer.start()
-    return timer
+    with ThreadPoolExecutor(1) as background:
+        background.submit(sync)
+        try:
+            yield
+        finally:
+            leaving.set()
 
 
 def serve_stdio(store: MemoryStore, *, read_only: bool) -> None:
@@ -94,8 +108,7 @@ def serve_stdio(store: MemoryStore, *, read_only: bool) -> None:
     async def run() -> None:
         # From here on, stray output goes to stderr.
         async with stdio_server() as (reading, writing):
-            warming = warm(store, delay=0.2)  # loading holds the GIL: the handshake goes first
-            await mcp.run(reading, writing, mcp.create_initialization_options())
-            warming.cancel()
+            with warming(store, delay=0.2):  # loading holds the GIL: the handshake goes first
+                await mcp.run(reading, writing, mcp.create_initialization_options())
 
     anyio.run(run)

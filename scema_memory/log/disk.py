@@ -1,6 +1,5 @@
 """Private files, durable writes and locks. What is made here only its owner can read."""
 
-import fcntl
 import glob
 import os
 import shutil
@@ -12,6 +11,11 @@ from typing import BinaryIO
 
 from scema_memory.children import PARENTS_OWN
 from scema_memory.errors import StaleError, StorageError
+
+try:
+    import fcntl
+except ImportError:
+    raise ImportError("scema-memory needs Linux or macOS; on Windows, run it under WSL.") from None
 
 Stamp = tuple[int, int, int, int]
 

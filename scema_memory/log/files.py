@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from scema_memory.errors import StorageError
+from scema_memory.errors import StaleError, StorageError
 from scema_memory.log import disk
 from scema_memory.log.file import LogFile, Position, RawLine, parse
 from scema_memory.model.values import KINDS, Kind
@@ -34,7 +34,15 @@ class Log:
     def settled(self) -> Stamps:
         """How the files stand without the write that is under way or was cut short, if any."""
         stamps = self.stamps()
-        return self._journalled()[0] or stamps
+        return self._journalled(head_only=True)[0] or stamps
+
+    def is_being_written(self) -> bool:
+        """Whether a write of several lines is under way in another thread or process."""
+        if not disk.inode(self._journal):
+            return False
+        with suppress(StaleError), disk.FolderLock(self._journal.parent, wait=False):
+            return False
+        return True
 
     def write(self, work: Callable[[Callable[[Lines, bool], None]], T]) -> T:
         """All that `work` appends stays, or none if it raises. The caller holds the lock.
@@ -91,10 +99,10 @@ class Log:
         disk.sync_folder(self._journal.parent)
 
     @disk.translating()
-    def _journalled(self) -> tuple[Stamps, set[int]]:
+    def _journalled(self, head_only: bool = False) -> tuple[Stamps, set[int]]:
         """How the files stood, and the checksums of the lines. A torn start holds neither."""
-        with suppress(FileNotFoundError, ValueError):
-            head, _, rest = self._journal.read_bytes().partition(b"\n")
+        with suppress(FileNotFoundError, ValueError), open(self._journal, "rb") as file:
+            head, rest = file.readline(), b"" if head_only else file.read()
             before = {kind: tuple(stamp) for kind, stamp in json.loads(head).items()}
             return before, set(array("I", rest[: len(rest) // 4 * 4]))
         return {}, set()

@@ -1,14 +1,20 @@
 """What lies where under a store's root."""
 
 import os
+import re
+import tempfile
+import weakref
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from scema_memory.errors import InvalidInputError, StorageError
+from scema_memory.log import disk
 from scema_memory.log.disk import make_folder, private, remove, sync_folder, translating
 
 _FOLDERS = ("memory", "index", "cache")
 SETTINGS_FILE = "memory.toml"
+_SCRATCH = "scema-reader-"
 
 
 @dataclass(frozen=True)
@@ -60,12 +66,42 @@ class Root:
             with suppress(PermissionError):  # a parent that we may enter but not read
                 sync_folder(self.path.parent)
 
+    def clear_index(self) -> None:
+        """Only of what is ours, and the folder stays: it may be a link to another disk."""
+        for pattern in ("qdrant-*", "refold-*"):
+            for folder in disk.matching(self.index, pattern):
+                remove(folder)
+
     @translating()
     def disposable(self, folder: Path) -> Path:
         """Make `index` or `cache`. Each ignores itself, since it may come before any write."""
         if not folder.is_dir():
             _ignore_all(make_folder(folder))
         return folder
+
+
+@translating()
+def root_at(place: str | os.PathLike[str]) -> Root:
+    if re.match(r"\w\w+://", os.fspath(place)):
+        raise InvalidInputError(
+            f"the root {place} is an address, not a folder; a Qdrant server's goes in qdrant_url"
+        )
+    path = Path(place).expanduser().absolute()
+    if path.exists() and not path.is_dir():
+        raise InvalidInputError(f"the root {path} is a file, not a folder")
+    if not (path / "memory").is_dir() or os.access(path, os.W_OK):
+        return Root(path, path)
+    remove_abandoned_scratch()
+    claim = disk.FolderLock(Path(tempfile.mkdtemp(prefix=_SCRATCH)))
+    root = Root(path, claim.folder)
+    weakref.finalize(root, lambda: claim.holds() and remove(claim.folder))
+    return root
+
+
+def remove_abandoned_scratch() -> None:
+    """The vectors that killed readers of read-only roots have left in the temporary folder."""
+    with suppress(StorageError):
+        disk.remove_abandoned(Path(tempfile.gettempdir()), f"{_SCRATCH}*")
 
 
 def self_ignore(root: str | os.PathLike[str]) -> None:

@@ -18,6 +18,7 @@ from scema_memory.model.records import (
     Realisation,
     tally_confidence,
 )
+from scema_memory.model.values import MAX_COUNT
 
 # What an update may name in each body, and the body's own word for it.
 _EDITABLE: dict[type[Body], dict[str, str]] = {
@@ -59,7 +60,7 @@ class Memory:
 
 def apply(memory: Memory | None, line: Line) -> Memory:
     """The memory after the line. Raises `ValueError` if the line makes no sense for it."""
-    lines = max(memory.lines if memory else 0, line.nth) + 1
+    lines = min(max(memory.lines if memory else 0, line.nth) + 1, MAX_COUNT)
     if isinstance(line.body, Body):
         record = _created(memory.record.id if memory else line.id, line, line.body)
         return Memory(record, _supplied(line), False, lines, line.at)
@@ -161,6 +162,8 @@ def _counted(
     record: MemoryRecord, tally: str, in_favour: bool, evidence: str | None
 ) -> dict[str, Any]:
     side = "evidence_for" if in_favour else "evidence_against"
+    if getattr(record.body, tally) == MAX_COUNT:
+        raise ValueError(f"the {tally} of {record.id!r} is at the limit of {MAX_COUNT:,}")
     body = record.body.model_copy(update={tally: getattr(record.body, tally) + 1})
     return {"body": body} | ({side: [*getattr(record, side), evidence]} if evidence else {})
 

@@ -4,15 +4,23 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from scema_memory.model.records import MemoryRecord
+from scema_memory.model.records import Episode, MemoryRecord
+from scema_memory.model.where import comparable, every_value
 from scema_memory.text.terms import plain
 
 Role = Literal["named source", "named speaker", "named subject"]
 """How a name attaches to a memory. A speaker is the source of a turn in a session."""
 
 NAME_WORD = re.compile(r"[^\W_]+")
+
+
+_MOST_KEYS = 256
+ANY_KEY = 1
+"""All that a memory with more keys has, since each passage carries them. Every filter lets it by
+in the index, and its record then decides."""
 
 
 class Mention(NamedTuple):
@@ -37,22 +45,24 @@ def metadata_field(name: str) -> str:
     return f"metadata.{name}"
 
 
-def facets(record: MemoryRecord) -> Iterator[tuple[str, Any]]:
-    """The (field, value) pairs that a filter may test by more than equality."""
-    if record.subject:
-        yield "subject", record.subject.casefold()
-    for name, value in record.metadata.items():
-        yield metadata_field(name), value
-
-
 def labels(record: MemoryRecord) -> Iterator[tuple[str, str]]:
     """The (field, value) pairs that the filter of that name tests for equality."""
     yield from (("tags", tag) for tag in record.tags)
     yield from ((field, v) for field in ("source", "session") if (v := getattr(record, field)))
+    if isinstance(record.body, Episode):
+        yield "outcome", record.body.outcome
+
+
+def facets(record: MemoryRecord) -> list[tuple[str, Any]]:
+    """The (field, value) pairs that a filter may test by more than equality, up to the limit."""
+    values = islice(every_value(record.metadata), _MOST_KEYS + 1)
+    found = [(metadata_field(path), comparable(value)) for path, value in values]
+    return [*found, ("subject", record.subject.casefold())] if record.subject else found
 
 
 def filter_keys(record: MemoryRecord) -> list[int]:
-    return [key(*pair) for pair in (*facets(record), *labels(record))]
+    pairs = [*facets(record), *islice(labels(record), _MOST_KEYS + 1)]
+    return [key(*pair) for pair in pairs] if len(pairs) <= _MOST_KEYS else [ANY_KEY]
 
 
 def name_words(text: str) -> list[str]:

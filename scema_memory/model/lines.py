@@ -1,5 +1,7 @@
 """One line of the log: a memory coming into being, or a change to one. See docs/log-format.md."""
 
+import operator
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, with_config
@@ -23,7 +25,8 @@ MAX_LINE = 8 << 20  # holds a text at its limit even if every character needs es
 
 def _optional() -> Any:
     """A field that is left out of the line when it is unset."""
-    return Field(default=None, exclude_if=lambda value: value is None)
+    # Not a lambda: pydantic would turn an interrupt inside one into an error of its own.
+    return Field(default=None, exclude_if=partial(operator.is_, None))
 
 
 class Reinforcement(Frozen):
@@ -134,7 +137,7 @@ class Line(Frozen):
     source: str = ""
     v: int | None = _optional()
     seq: Count = 0
-    nth: Count = Field(default=0, exclude_if=lambda nth: not nth)
+    nth: Count = Field(default=0, exclude_if=operator.not_)
     revision: bool | None = _optional()
     session: str | None = _optional()
     metadata: Metadata | None = _optional()

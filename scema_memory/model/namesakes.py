@@ -1,7 +1,9 @@
 """The names of memories that share an id, which the Rust crate does not keep unique.
 
 Within a kind, the first keeps the id and each later one is named after its content. Between kinds,
-one keeps it and the other is named after its kind. Every replay arrives at the same names.
+one keeps it and the other is named after its kind. Our own lines share an id only where two copies
+of a log were merged. There the later keeps it, since the lines that follow mean that one.
+Every replay arrives at the same names.
 """
 
 from collections import Counter
@@ -30,7 +32,7 @@ def may_repeat(line: Line) -> bool:
 def content_name(line: Line, twin: int = 1) -> str:
     """`twin` counts the lines that say exactly the same."""
     name = f"{line.id}~{digest(line.at, line.subject, line.body.model_dump())[:8]}"
-    return name if twin == 1 else f"{name}~{twin}"
+    return _numbered(name, twin)
 
 
 def names_meant(line: Line) -> tuple[str, ...]:
@@ -48,12 +50,11 @@ def settle(
     ours, held = Claim(line.v is None, KINDS.index(line.kind)), claim_to(line.id)
     if held is None and line.id.strip():
         return line.id, None
+    if held and held == ours and not ours.by_crate:
+        return line.id, _free_name(f"{line.id}~merged", claim_to, twins)
     fallback = _kind_name(line.id, line.kind)
     if held is None or held.kind_number == ours.kind_number or claim_to(fallback):
-        first = content_name(line)
-        while claim_to(name := content_name(line, twins[first] + 1)):
-            twins[first] += 1
-        return name, None
+        return _free_name(content_name(line), claim_to, twins), None
     theirs = _kind_name(line.id, KINDS[held.kind_number])
     return (line.id, theirs) if ours < held and not claim_to(theirs) else (fallback, None)
 
@@ -64,6 +65,16 @@ def placeholder(record: MemoryRecord, first: Line) -> Line:
     id = first.id if record.id == _kind_name(first.id, record.kind) else record.id
     erased = Ending(body="erasure")
     return Line(id=id, ns=record.namespace, kind=record.kind, at=0, body=erased, v=first.v)
+
+
+def _free_name(name: str, claim_to: Callable[[str], Claim | None], twins: Counter[str]) -> str:
+    while claim_to(free := _numbered(name, twins[name] + 1)):
+        twins[name] += 1
+    return free
+
+
+def _numbered(name: str, twin: int) -> str:
+    return name if twin == 1 else f"{name}~{twin}"
 
 
 def _kind_name(id: str, kind: Kind) -> str:

@@ -29,6 +29,7 @@ MAX_TEXT = 1 << 20
 MAX_NAME = 1 << 10
 MAX_METADATA = 64 << 10
 MAX_DEPTH = 32
+MAX_COUNT = (1 << 62) - 1
 
 
 def check_text(text: object, what: str = "text", limit: int = MAX_TEXT) -> str:
@@ -105,7 +106,7 @@ When = Annotated[float | datetime | date | str, PlainValidator(seconds, float | 
 Second = Annotated[int, BeforeValidator(lambda when: math.floor(seconds(when)))]
 Duration = Annotated[float, Field(ge=0, lt=MAX_SECONDS / 2)]
 Integer = Annotated[int, Field(gt=-(1 << 62), lt=1 << 62)]
-Count = Annotated[int, Field(ge=0, lt=1 << 62)]
+Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, AfterValidator(check_name)]

@@ -71,8 +71,9 @@ class CandidateCache:
             self._points.clear()
             self._bytes = 0
         for slot in changed:
-            for point in self._points.pop(slot, ()):
+            for point in self._points.get(slot, ()):
                 self._candidates.pop(point, None)
+            self._points.pop(slot, None)
         self._basis, self._lines = basis, lines
 
     def load(self, points: set[int]) -> dict[int, Candidate]:

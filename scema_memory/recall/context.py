@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from scema_memory.model.records import MemoryRecord
 from scema_memory.recall.hits import Hit
 from scema_memory.text.escapes import inert
 from scema_memory.text.terms import distinct_terms, word_terms
@@ -35,8 +34,10 @@ def estimate_tokens(text: str) -> int:
     return len(_TOKEN.findall(text.encode()))
 
 
-def entry(record: MemoryRecord, excerpt: str | None = None) -> str:
-    fields = {"kind": record.kind, "date": iso(record.at)[:10], "id": record.id}
+def entry(hit: Hit, own_namespace: str, excerpt: str | None = None) -> str:
+    record = hit.record
+    fields = {"kind": record.kind, "date": iso(record.at)[:10], "id": hit.id}
+    fields |= {"namespace": hit.namespace} if hit.namespace != own_namespace else {}
     fields |= {name: value for name in ("source", "subject") if (value := getattr(record, name))}
     fields |= {"excerpt": excerpt} if excerpt else {"text": record.text}
     line = json.dumps(
@@ -45,7 +46,9 @@ def entry(record: MemoryRecord, excerpt: str | None = None) -> str:
     return inert(line, also="<>") + "\n"
 
 
-def pack(hits: Iterable[Hit], max_tokens: int, count_tokens: Callable[[str], int]) -> Context:
+def pack(
+    hits: Iterable[Hit], max_tokens: int, count_tokens: Callable[[str], int], namespace: str
+) -> Context:
     """Best first. A long one that does not fit gives an excerpt, or else makes way for the next."""
     chosen: list[tuple[Hit, str]] = []
     said: set[object] = set()
@@ -53,9 +56,9 @@ def pack(hits: Iterable[Hit], max_tokens: int, count_tokens: Callable[[str], int
     for hit in hits:
         if (gist := _gist(hit)) in said:
             continue
-        cost = count_tokens(line := entry(hit.record))
+        cost = count_tokens(line := entry(hit, namespace))
         if cost > room and hit.passage:
-            cost = count_tokens(line := entry(hit.record, hit.passage))
+            cost = count_tokens(line := entry(hit, namespace, hit.passage))
         if cost > room:
             omitted += 1
             continue

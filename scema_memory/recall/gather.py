@@ -22,6 +22,9 @@ _SEEDS, _TURNS = 7, 2  # the best so many of each list bring so many turns on ei
 _FLAT, _ALIKE = 0.03, 0.9  # a list this even, of texts this similar, is a crowd of near-equals
 
 
+Run = Callable[[Sequence[Search]], list[Scored]]
+
+
 class Gathered(NamedTuple):
     candidates: dict[int, Candidate]
     frontier: list[int]
@@ -33,7 +36,7 @@ def gather(
     kinds: Iterable[Kind],
     narrowing: Narrowing,
     depth: int,
-    run: Callable[[Sequence[Search]], list[Scored]],
+    run: Run,
     load: Load,
 ) -> Gathered:
     candidates: dict[int, Candidate] = {}

@@ -1,6 +1,6 @@
 """What a recall returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from scema_memory.model.records import MemoryRecord, Related
 from scema_memory.model.values import Kind
@@ -27,6 +27,17 @@ class Hit:
     passage: str | None = None
     """Of a long text, the part that matched best."""
     related: list[Related] = field(default_factory=list)
+    namespace: str = ""
+    """Whose it is. Where a shared namespace's id is also one of the handle's own, `id` is
+    `qualified`, so that no verb takes the one for the other."""
+    similarity: float | None = None
+    """The model's cosine between the query and the passage."""
+    cursor: str | None = None
+    """In a listing, what `after=` takes to go on from here."""
+
+
+def qualified(record: MemoryRecord) -> str:
+    return f"{record.id}@{record.namespace}"
 
 
 def hit(
@@ -35,8 +46,18 @@ def hit(
     relevance: float,
     explanation: dict[str, float],
     passage: int | None = None,
+    similarity: float | None = None,
 ) -> Hit:
     shown, score = (record.id, record.kind, record.text, record.standing), sum(explanation.values())
     parts = passages(shown[2]) if passage is not None else ()
     best = parts[min(passage or 0, len(parts) - 1)] if len(parts) > 1 else None
-    return Hit(*shown, float(score), relevance, confidence, explanation, record, best)
+    figures = float(score), relevance, confidence, explanation
+    return Hit(*shown, *figures, record, best, [], record.namespace, similarity)
+
+
+def behind(last: Hit, deeper: Hit) -> Hit:
+    """A hit that only a deeper search found scores no more than the one before it."""
+    if deeper.score <= last.score:
+        return deeper
+    explanation = deeper.explanation | {"depth": last.score - deeper.score}
+    return replace(deeper, score=last.score, explanation=explanation)

@@ -1,30 +1,38 @@
 """Recall without a query: newest first, from the catalog alone. No model, no Qdrant."""
 
 import heapq
+import math
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from scema_memory.catalog.schema import Row
+from scema_memory.catalog.schema import Recency
 from scema_memory.catalog.view import View
+from scema_memory.errors import InvalidInputError
 from scema_memory.model.filters import Selection
+from scema_memory.model.values import MAX_COUNT
 from scema_memory.recall.hits import Hit, hit
 from scema_memory.recall.narrowing import narrow
-from scema_memory.recall.past import past_rows
+from scema_memory.recall.past import Past
 
 
-def newest(view: View, selection: Selection) -> Iterator[Hit]:
-    if not (narrowing := narrow(view.catalog, view.namespace, selection)):
-        return
-    past = sorted(past_rows(view, selection), key=_recency, reverse=True)
-    between = selection.since, selection.until
-    rows = view.catalog.newest(
-        view.namespace, selection.kinds, between, view.as_of, narrowing.any_of
+def newest(view: View, past: Past | None, selection: Selection, after: str | None) -> Iterator[Hit]:
+    catalog, kinds = view.catalog, selection.kinds
+    narrowing = narrow(catalog, view.namespace, selection)
+    before = min((selection.until, -1, 0), place_of(after))
+    rows = catalog.newest(
+        view.namespace, kinds, selection.since, before, view.as_of, narrowing.any_of
     )
-    for row in heapq.merge(rows, past, key=_recency, reverse=True):
-        if selection.admits(record := row.memory.record):
-            yield hit(
-                view.catalog.resolved(record, view.as_of), selection.confidence(record), 1.0, {}
-            )
+    earlier = past.newest(kinds, narrowing) if past else ()
+    for row in heapq.merge(rows, earlier, key=lambda row: row.recency, reverse=True):
+        if row.recency < before and selection.admits(record := row.memory.record):
+            found = hit(catalog.resolved(record, view.as_of), selection.confidence(record), 1.0, {})
+            yield replace(found, cursor=".".join(map(str, row.recency)))
 
 
-def _recency(row: Row) -> tuple[int, int, int]:
-    return row.memory.record.at, row.seq, row.slot
+def place_of(cursor: str | None) -> Recency:
+    if cursor is None:
+        return math.inf, 0, 0
+    if not (parts := re.fullmatch(r"(-?\d{1,19})\.(\d{1,19})\.(\d{1,12})", cursor)):
+        raise InvalidInputError(f"after must be the cursor of a listed hit, got {cursor[:80]!r}")
+    return float(parts[1]), min(int(parts[2]), MAX_COUNT), int(parts[3])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from scema_memory.embedding.embedder import Baseline
 from scema_memory.embedding.tokens import token_match, token_width
+from scema_memory.index.points import Sparse
 from scema_memory.recall.candidate import Candidate
 from scema_memory.recall.query import Query
 from scema_memory.text.bm25 import TERM
@@ -23,8 +24,10 @@ KEYWORDS = 2.7
 
 
 class Matches(NamedTuple):
-    """In nats, with a column for each candidate."""
+    """With a column for each candidate."""
 
+    cosine: Array
+    """As the model gives it. The others are in nats."""
     meaning: Array
     tokens: Array
     """A row for each of the query's tokens."""
@@ -34,15 +37,18 @@ class Matches(NamedTuple):
 
 def match(query: Query, candidates: Sequence[Candidate], baseline: Baseline) -> Matches:
     # Row by row, so that a cosine does not depend on which others are computed with it.
-    cosine = _above(baseline.text, np.vecdot(vectors_of(candidates), query.vector)[None])
+    raw = np.vecdot(vectors_of(candidates), query.vector)[None]
+    cosine = _above(baseline.text, raw)
     nearness = _token_matches(query, [c.tokens for c in candidates], cosine, baseline)
     read = 1 - query.unread
     return Matches(
+        raw,
         cosine * (read * MEANING),
         # Diminishing returns: to come near every word is better than to hit one and miss another.
         nearness * (2 - nearness) * (query.token_shares * (read * TOKENS)),
         # What the model cannot read, the keywords have to carry.
-        bm25(query, [c.passage.terms for c in candidates]) * (KEYWORDS + query.unread * TOKENS),
+        bm25(query.keywords, [c.passage.terms for c in candidates])
+        * (KEYWORDS + query.unread * TOKENS),
     )
 
 
@@ -50,14 +56,14 @@ def vectors_of(candidates: Sequence[Candidate]) -> Array:
     return np.concatenate([c.vector for c in candidates]).reshape(len(candidates), -1)
 
 
-def bm25(query: Query, terms: Sequence[bytes]) -> Array:
+def bm25(keywords: Sparse, terms: Sequence[bytes]) -> Array:
     """Computed for all candidates alike, and not taken from the list that found only some."""
-    asked, held = np.array(query.keywords.terms, np.uint32), np.frombuffer(b"".join(terms), TERM)
+    asked, held = np.array(keywords.terms, np.uint32), np.frombuffer(b"".join(terms), TERM)
     rows = np.zeros((len(asked) or 1, len(terms)), np.float32)
     equal = asked[:, None] == held["term"].copy()
     row, place = np.divmod(equal.ravel().nonzero()[0], len(held) or 1)
     ends = np.cumsum(list(map(len, terms))) // TERM.itemsize
-    rarity = np.array(query.keywords.weights, np.float32)
+    rarity = np.array(keywords.weights, np.float32)
     rows[row, ends.searchsorted(place, "right")] = held["weight"][place] * rarity[row]
     return rows
 

@@ -10,47 +10,68 @@ from scema_memory.catalog.schema import EVERY_MEMORY
 from scema_memory.index.engine import Narrowing, Range
 from scema_memory.index.points import namespace_key
 from scema_memory.model.decay import longest_idle
-from scema_memory.model.filters import ORDERINGS, Selection, conditions
-from scema_memory.model.keys import key, metadata_field
+from scema_memory.model.filters import Selection
+from scema_memory.model.keys import ANY_KEY, key, metadata_field
+from scema_memory.model.where import ORDERINGS, Group, Test, comparable
 
 _DRIFT = 1e-9  # a float in a payload may come back off by one bit
 
 
 def narrow(
     catalog: Catalog, namespace: str, selection: Selection, *, shared: bool = False
-) -> Narrowing | None:
-    """None if nothing can match. A `shared` collection may be ahead of the catalog."""
-    any_of: list[tuple[int, ...]] = [(key(*label),) for label in sorted(selection.labels)]
-    none_of = []
-    tests: dict[str, list[tuple[str, Any]]] = defaultdict(list)
+) -> Narrowing:
+    """A `shared` collection may be ahead of the catalog."""
+    any_of = [[key(*label)] for label in sorted(selection.labels)]
+    none_of: list[int] = []
+    ordered: dict[str, list[tuple[str, Any]]] = defaultdict(list)
     if selection.subject:
-        tests["subject"].append(("contains", selection.subject))
-    for name, operator, operand in conditions(selection.where):
-        field = metadata_field(name)
-        if operator in ORDERINGS:
-            tests[field].append((operator, operand))
-        elif operator != "$ne":
-            any_of.append(
-                tuple(key(field, v) for v in (operand if operator == "$in" else [operand]))
-            )
-        elif not isinstance(operand, list | dict):
-            none_of.append(key(field, operand))
-    for field, passing in tests.items():
+        ordered["subject"].append(("contains", selection.subject))
+    for test in _required(selection.where):
+        if isinstance(test, Test) and test.operator in ORDERINGS:
+            ordered[metadata_field(test.path)].append((test.operator, comparable(test.operand)))
+        elif (keys := _one_of(test)) is not None:
+            any_of.append(keys)
+        elif isinstance(test, Group) and test.operator == "$not":
+            none_of += _none_of(test.parts[0])
+    for field, tests in ordered.items():
         # A test that many values pass leaves most candidates standing, and needs no help.
         most = 1000 + catalog.term_counts(namespace, [EVERY_MEMORY]).get(EVERY_MEMORY, 0) // 50
-        if len(found := catalog.facet_keys(namespace, field, passing, most)) < most:
-            any_of.append(tuple(found))
-    if not all(any_of):
-        return None
+        if len(found := catalog.facet_keys(namespace, field, tests, most)) < most:
+            any_of.append([*found, key(field, [])])  # each test may hold for another of a list
     # Each condition doubles the cost of a search, so these are left out where they change nothing.
     others, expired = catalog.unwanted(namespace, selection.now)
     return Narrowing(
         namespace_key(namespace) if others or shared else None,
         math.floor(selection.now) if expired else None,
-        tuple(any_of),
+        tuple((*keys, ANY_KEY) for keys in any_of),
         tuple(none_of),
         tuple(_ranges(selection)),
     )
+
+
+def _required(test: Test | Group) -> list[Test | Group]:
+    if isinstance(test, Group) and test.operator == "$and":
+        return [required for part in test.parts for required in _required(part)]
+    return [test]
+
+
+def _one_of(test: Test | Group) -> list[int] | None:
+    """Keys of which whatever passes holds one; None if there are no such."""
+    if isinstance(test, Test):
+        options = {"$eq": [test.operand], "$in": test.operand}.get(test.operator)
+        field = metadata_field(test.path)
+        return None if options is None else [key(field, comparable(value)) for value in options]
+    parts = [keys for part in test.parts if (keys := _one_of(part)) is not None]
+    if test.operator == "$or" and len(parts) == len(test.parts):
+        return [key for keys in parts for key in keys]
+    return parts[0] if test.operator == "$and" and parts else None
+
+
+def _none_of(test: Test | Group) -> list[int]:
+    """Keys that only what passes holds. All lists and objects share one, which tells nothing."""
+    if isinstance(test, Group):
+        return []
+    return [k for k in _one_of(test) or () if k != key(metadata_field(test.path), [])]
 
 
 def _ranges(selection: Selection) -> Iterator[Range]:

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scema_memory.catalog.slots import passage_of
 from scema_memory.embedding.embedder import Baseline
 from scema_memory.model.filters import Selection
+from scema_memory.model.records import MemoryRecord
 from scema_memory.recall.candidate import Candidate
+from scema_memory.recall.hits import Hit, hit
 from scema_memory.recall.interference import interference
 from scema_memory.recall.matching import Array, Matches, match
 from scema_memory.recall.query import Query
@@ -32,6 +35,20 @@ class Ranking(NamedTuple):
     relevance: Array
     parts: dict[str, Array]
     order: Array
+    similarity: Array
+
+    def hit(self, entry: int, record: MemoryRecord, confidence: float) -> Hit:
+        # The sum makes -0.0 plain 0.0.
+        parts = {name: part.item(entry) + 0.0 for name, part in self.parts.items()}
+        passage = passage_of(self.candidates[entry].passage.point)
+        return hit(
+            record,
+            confidence,
+            self.relevance.item(entry),
+            parts,
+            passage,
+            self.similarity.item(entry),
+        )
 
 
 def rank(
@@ -54,14 +71,16 @@ def rank(
     strength = pool.strength(60)  # between equals, minutes count too
     parts["interference"] = interference(pool, parts, score, strength, baseline)
     order = np.lexsort((strength, (score + parts["interference"]).round(5)))[::-1]
-    return Ranking(pool.candidates, _relevance(topical, query.corpus), parts, order)
+    return Ranking(
+        pool.candidates, _relevance(topical, query.corpus), parts, order, pool.matches.cosine[0]
+    )
 
 
 def _best_passages(pool: Pool) -> Pool:
     slots = np.array([candidate.slot for candidate in pool.candidates])
     if (slots[1:] != slots[:-1]).all():
         return pool
-    order = np.lexsort((-np.concatenate(pool.matches).sum(axis=0), slots))
+    order = np.lexsort((-np.concatenate(pool.matches[1:]).sum(axis=0), slots))
     best = order[np.unique(slots[order], return_index=True)[1]]
     matches = Matches(*(rows[:, best] for rows in pool.matches))
     return Pool(pool.query, pool.selection, [pool.candidates[n] for n in best], matches)

@@ -1,33 +1,34 @@
-"""Recall with a query: understand, gather, rank, and go deeper until k pass the filters."""
+"""Recall with a query: understand, gather, rank, and go deeper until k pass the filters.
+
+The depths are the same whatever k is, and a deeper search only adds hits behind those already
+found. So every page is a slice of one ranking.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import islice
 
-from scema_memory.catalog.documents import Document, facts_of, passages_of
 from scema_memory.catalog.queries import Catalog
-from scema_memory.catalog.slots import passage_of, slot_of
+from scema_memory.catalog.slots import slot_of
 from scema_memory.catalog.view import viewing
 from scema_memory.embedding.embedder import Encoding, Vector
 from scema_memory.errors import StaleError
-from scema_memory.index.engine import Collection
+from scema_memory.index.engine import Collection, Scored, Search
 from scema_memory.index.live import Index
 from scema_memory.model.filters import Selection
-from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import Kind
-from scema_memory.recall.candidate import Candidate, CandidateCache, candidates_of
-from scema_memory.recall.gather import DEPTH, gather
-from scema_memory.recall.hits import Hit, hit
+from scema_memory.recall.candidate import Candidate, CandidateCache, Load
+from scema_memory.recall.gather import DEPTH, Run, gather
+from scema_memory.recall.hits import Hit, behind
 from scema_memory.recall.narrowing import narrow
-from scema_memory.recall.past import past_rows
+from scema_memory.recall.past import Past, PastCache
 from scema_memory.recall.query import Query, understand
 from scema_memory.recall.rank import Ranking, rank
 
 
 class Searcher:
-    def __init__(self, index: Index) -> None:
-        self._index, self._live = index, index.live
+    def __init__(self, index: Index, pasts: PastCache) -> None:
+        self._index, self._live, self._pasts = index, index.live, pasts
         self._cache = CandidateCache(index)
 
     def search(
@@ -75,36 +76,46 @@ class Searcher:
         narrowing = live.reread(
             lambda c: narrow(c, namespace, selection, shared=index.engine.shared)
         )
-        if not narrowing:
-            return []
-        past_records, past = self._past(namespace, selection)
-        run = partial(index.engine.search, collections)
-        depth, hits = max(DEPTH, count + count // 2), []
-        while True:
-            found, frontier = gather(query, collections, narrowing, depth, run, self._cache.load)
-            found |= past
-            in_order = map(found.__getitem__, sorted(found))
-            if ranking := rank(query, in_order, selection, index.embedder.baseline):
-                admitted = partial(_admitted, ranking, past_records, namespace, selection, count)
-                hits = live.reread(lambda catalog: list(islice(admitted(catalog), count)))  # noqa: B023
+        place = live, namespace, selection.now, selection.as_of
+        past = viewing(*place, self._pasts.of) if selection.as_of != math.inf else None
+        run, load = self._sources(collections, past)
+        hits: list[Hit] = []
+        taken: set[int] = set()
+        depth, more = DEPTH, True
+        while more and len(hits) < count:
+            found, frontier = gather(query, collections, narrowing, depth, run, load)
+            ranking = rank(
+                query, map(found.__getitem__, sorted(found)), selection, index.embedder.baseline
+            )
+            more = _promising(frontier, ranking, selection.min_relevance)
+            # The end of a ranking is not to be trusted while the lists go on.
+            wanted = (min(count, depth * 2 // 3) if more else count) - len(hits)
+            if ranking:
+                admitted = partial(_admitted, ranking, past, namespace, selection, taken, wanted)
+                for slot, new in live.reread(admitted):
+                    hits.append(behind(hits[-1], new) if hits and depth > DEPTH else new)
+                    taken.add(slot)
             if live.generation != index.generation:
                 raise StaleError("the slots have other meanings now")
-            if len(hits) == count or not _promising(frontier, ranking, selection.min_relevance):
-                return hits
             depth *= 4
+        return hits
 
-    def _past(
-        self, namespace: str, selection: Selection
-    ) -> tuple[dict[int, MemoryRecord], dict[int, Candidate]]:
-        """The records by slot and the candidates by point, of what has changed since `as_of`."""
-        if selection.as_of == math.inf:
-            return {}, {}
-        place = self._live, namespace, selection.now, selection.as_of
-        rows = viewing(*place, lambda view: list(past_rows(view, selection)))
-        documents = [
-            Document(r.slot, facts_of(r.memory), passages_of(r.slot, r.memory)) for r in rows
-        ]
-        return {row.slot: row.memory.record for row in rows}, candidates_of(documents, self._index)
+    def _sources(self, collections: dict[Kind, Collection], past: Past | None) -> tuple[Run, Load]:
+        """How to search and to load, among the present and the past as one."""
+        run, load = partial(self._index.engine.search, collections), self._cache.load
+        if not past:
+            return run, load
+        points = past.points(self._index)
+
+        def run_both(searches: Sequence[Search]) -> list[Scored]:
+            answers = zip(searches, run(searches), map(points.search, searches), strict=True)
+            return [sorted(now + then, reverse=True)[: s.limit] for s, now, then in answers]
+
+        def load_both(ids: set[int]) -> dict[int, Candidate]:
+            earlier = {id: points.candidates[id] for id in ids if id in points.candidates}
+            return load(ids - earlier.keys()) | earlier
+
+        return run_both, load_both
 
 
 def _promising(frontier: list[int], ranking: Ranking | None, least: float) -> bool:
@@ -117,23 +128,24 @@ def _promising(frontier: list[int], ranking: Ranking | None, least: float) -> bo
 
 def _admitted(
     ranking: Ranking,
-    past: dict[int, MemoryRecord],
+    past: Past | None,
     namespace: str,
     selection: Selection,
-    batch_size: int,
+    taken: set[int],
+    count: int,
     catalog: Catalog,
-) -> Iterator[Hit]:
-    """Those whose records pass, best first: the catalog has the last word, not the index."""
-    order = ranking.order[ranking.relevance[ranking.order] >= selection.min_relevance].tolist()
-    for start in range(0, len(order), batch_size):
-        entries = order[start : start + batch_size]
-        candidates = [ranking.candidates[entry] for entry in entries]
-        records = catalog.records_at(namespace, [c.slot for c in candidates], selection.as_of)
-        for entry, candidate in zip(entries, candidates, strict=True):
-            record = past.get(candidate.slot) or records.get(candidate.slot)
+) -> list[tuple[int, Hit]]:
+    """The best whose records pass, with their slots: the catalog has the last word."""
+    relevant = ranking.order[ranking.relevance[ranking.order] >= selection.min_relevance]
+    order = [entry for entry in relevant.tolist() if ranking.candidates[entry].slot not in taken]
+    found: list[tuple[int, Hit]] = []
+    while order and len(found) < count:
+        entries, order = order[:count], order[count:]
+        slots = [ranking.candidates[entry].slot for entry in entries]
+        records = catalog.records_at(namespace, slots, selection.as_of)
+        for entry, slot in zip(entries, slots, strict=True):
+            record = records.get(slot) or (past.records.get(slot) if past else None)
             if record and selection.admits(record):
-                # The sum makes -0.0 plain 0.0.
-                parts = {name: part.item(entry) + 0.0 for name, part in ranking.parts.items()}
-                figures = selection.confidence(record), ranking.relevance.item(entry), parts
                 record = catalog.resolved(record, selection.as_of)
-                yield hit(record, *figures, passage_of(candidate.passage.point))
+                found.append((slot, ranking.hit(entry, record, selection.confidence(record))))
+    return found[:count]

@@ -8,7 +8,7 @@ import inspect
 import re
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from typing import (
     Annotated,
     Any,
@@ -31,6 +31,7 @@ from pydantic_core import core_schema
 from typing_extensions import TypedDict
 
 from scema_memory.errors import validating
+from scema_memory.store.interrupts import each_leaving_nothing_held, leaving_nothing_held
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -141,7 +142,14 @@ def verb(access: Access) -> Callable[[Callable[Concatenate[Any, P], T]], Verb[P,
 
         @wraps(function)
         def call(front: object, /, *positional: Any, **named: Any) -> T:
-            return function(front, **declaration.checked(positional, named))
+            result = leaving_nothing_held(
+                partial(function, front, **declaration.checked(positional, named))
+            )
+            return (
+                cast(T, each_leaving_nothing_held(result))
+                if isinstance(result, Iterator)
+                else result
+            )
 
         return call
 

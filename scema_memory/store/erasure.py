@@ -21,7 +21,7 @@ from scema_memory.errors import IndexUnavailableError, StaleError
 from scema_memory.index.server.identity import has_met_a_server, note_erasure
 from scema_memory.log import disk
 from scema_memory.log.file import Cut, LogFile, Position, RawLine, parse
-from scema_memory.log.root import Root
+from scema_memory.log.root import Root, remove_abandoned_scratch
 from scema_memory.model import namesakes
 from scema_memory.model.fold import states
 from scema_memory.model.lines import Line, Relation, Unrelation
@@ -69,6 +69,7 @@ def erase(live: LiveCatalog, settings: Settings, namespace: str, id: str | None)
             raise not_found(id, namespace)
         if lines:
             live.reset()  # first, so that nobody can cache or index it again
+            remove_abandoned_scratch()
             note_erasure(live.root)
             for cache in caches(live.root):
                 with closing(cache):
@@ -93,6 +94,7 @@ def _survey(live: LiveCatalog, catalog: Catalog, namespace: str, id: str | None)
         for line, memory in states(live.lines(spans)):
             if not (line.creates or line.body.body == "update"):
                 continue
+            # Release 0.1.0 also cached the vectors that callers supplied.
             contents = [*passages(memory.record.text), *(memory.supplied or ())[:1]]
             target.cache_keys.update(cache_key(namespace, c) for c in contents if c is not None)
             if id is not None:
@@ -108,7 +110,7 @@ def _survey(live: LiveCatalog, catalog: Catalog, namespace: str, id: str | None)
 def _placeholder(catalog: Catalog, row: Row, first: Line) -> bytes:
     """Where the crate reused the id, the others would otherwise move up and change their names."""
     record = row.memory.record
-    if first.body.body != "erasure" and catalog.namesakes(record.namespace, first.id) < 2:
+    if not catalog.has_namesakes(record.namespace, first.id, row.slot):
         return b""
     return namesakes.placeholder(record, first).encode()
 

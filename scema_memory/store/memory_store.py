@@ -2,7 +2,6 @@
 
 import copy
 import os
-import tempfile
 import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -10,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from scema_memory.catalog.live import LiveCatalog
-from scema_memory.errors import InvalidInputError, validating
-from scema_memory.log.root import Root
+from scema_memory.errors import validating
+from scema_memory.log.root import root_at
 from scema_memory.model.reinforcement import Strategy
 from scema_memory.model.values import Kind, check_name
 from scema_memory.settings import Embeds
@@ -55,13 +54,7 @@ class MemoryStore(Verbs):
             "decay": decay,
             "strategy": strategy,
         }
-        path = scratch = Path(root).expanduser().absolute()
-        if path.exists() and not path.is_dir():
-            raise InvalidInputError(f"the root {path} is a file, not a folder")
-        if (path / "memory").is_dir() and not os.access(path, os.W_OK):
-            self._scratch = tempfile.TemporaryDirectory(prefix="scema-")
-            scratch = Path(self._scratch.name)
-        self._live = LiveCatalog(Root(path, scratch))
+        self._live = LiveCatalog(root_at(root))
         self._setup, self._clock = Setup(self._live, arguments), clock
         self._namespace = self._setup.settings.namespace
         forks.guard(self._setup, self._live)

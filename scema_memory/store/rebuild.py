@@ -57,8 +57,9 @@ def rebuild(
         with closing(Index(live, target, embedder)) as index:
             if dry_run:
                 embedded = sum(_uncached(index, kind, progress) for kind in kinds)
-            elif kind:
-                embedded = mending(partial(_reproject, index, kind, progress))
+            elif kind or live.root.read_only:
+                for one in kinds:
+                    embedded = mending(partial(_reproject, index, one, progress))
             else:
                 embedded = mending(partial(_replay, index, progress))
     if model and not dry_run:

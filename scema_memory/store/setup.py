@@ -20,6 +20,7 @@ from scema_memory.index.live import Index
 from scema_memory.index.watcher import Watcher
 from scema_memory.log import disk
 from scema_memory.log.root import SETTINGS_FILE
+from scema_memory.recall.past import PastCache
 from scema_memory.recall.search import Searcher
 
 
@@ -37,6 +38,7 @@ class Setup:
         self._stamp = disk.stamp(self._file)
         self.settings = settings.load(live.root.path, arguments)
         self._embedder = choose(self.settings)
+        self.pasts = PastCache()
         self.opened: OpenIndex | None = None
         self._changing = threading.RLock()
 
@@ -52,7 +54,7 @@ class Setup:
             if self.opened is None:
                 self._check_dimension()
                 index = Index(self._live, self.settings, self._embedder)
-                self.opened = OpenIndex(index, Searcher(index), Watcher(index))
+                self.opened = OpenIndex(index, Searcher(index, self.pasts), Watcher(index))
             return self.opened
 
     def with_model(self, model: str) -> settings.Settings:

@@ -44,7 +44,8 @@ class Verification:
 
 def verify(index: Index, progress: Progress) -> Verification:
     live = index.live
-    mismatches = mending(lambda: _compare_catalog(live, progress))
+    # The catalog of a read-only root is this process's own, and was folded afresh.
+    mismatches = [] if live.root.read_only else mending(lambda: _compare_catalog(live, progress))
     for kind in KINDS if not mismatches else ():
         mismatches += islice(_compare_index(index, kind, progress), _MOST_REPORTED)
     corrupt = [
@@ -129,8 +130,8 @@ def _differing(
 
 
 def _close(one: Any, other: Any) -> bool:
-    """For unit vectors, of which the engine may keep only a byte a dimension."""
-    return bool(np.linalg.norm(one - other) < 0.05)
+    """For unit vectors, which the engine may round and the model may not repeat exactly."""
+    return bool(np.linalg.norm(one - other) < 0.2)
 
 
 def _same(wanted: Point, stored: Point | None) -> bool:

@@ -7,9 +7,10 @@ gives its characters and their pairs.
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
+from typing import TypeVar
 
 import regex
 import Stemmer
@@ -24,13 +25,20 @@ _SEGMENT = regex.compile(r"[/:\\@]")
 _IDENTIFIER = regex.compile(r"[\p{N}_./:\\@]|\p{Ll}\p{Lu}")
 _FOREIGN = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
+# Normalising sorts a run of marks in quadratic time. No language has more than a few in a row.
+_HEAP_OF_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
 _CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)$", regex.IGNORECASE)
 
 _ENDINGS = "?!.,"
-RECURRING_WORDS = 1 << 16
-"""For so many words, what has been worked out about each is kept."""
+T = TypeVar("T")
 
 _stemmer = Stemmer.Stemmer("english", 0)
+
+
+def remembering_words(analyse: Callable[[str], T]) -> Callable[[str], T]:
+    """Words recur. A long run without spaces does not, and would fill the memory."""
+    cached = lru_cache(1 << 16)(analyse)
+    return lambda word: cached(word) if len(word) <= 64 else analyse(word)
 
 
 def _term(text: str) -> int:
@@ -46,6 +54,7 @@ def plain(text: str) -> str:
     """Text without accents, ligatures, width variants or curly apostrophes."""
     if text.isascii():
         return text
+    text = _HEAP_OF_MARKS.sub(r"\1", text)
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text)).replace("\u2019", "'")
     return unicodedata.normalize("NFC", bare)
 
@@ -54,7 +63,7 @@ def _ordinary(word: str) -> bool:
     return word.isascii() and word.isalpha() and word[1:].islower()
 
 
-@lru_cache(RECURRING_WORDS)
+@remembering_words
 def word_terms(word: str) -> tuple[int, ...]:
     """The terms of one run of text between spaces."""
     if _ordinary(bare := word.rstrip(_ENDINGS)):
@@ -86,7 +95,7 @@ def distinct_terms(*texts: str) -> set[int]:
     return set(_terms(texts))
 
 
-@lru_cache(RECURRING_WORDS)
+@remembering_words
 def literal_terms(word: str) -> tuple[int, ...]:
     """The terms that a model blurs or has never seen: whole identifiers and other scripts."""
     if _ordinary(word.rstrip(_ENDINGS)):

@@ -5,6 +5,7 @@ replayed is never written. If planning raises, nothing is written at all.
 """
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -31,7 +32,8 @@ from scema_memory.model.lines import (
 from scema_memory.model.records import Belief, Body, Edge, MemoryRecord, Procedure
 from scema_memory.model.reinforcement import ReinforcementContext, Strategy, reinforced
 from scema_memory.model.retries import repeats
-from scema_memory.model.values import Kind, digest
+from scema_memory.model.values import MAX_COUNT, Kind, digest
+from scema_memory.text.times import MAX_SECONDS
 from scema_memory.writing.drafts import Draft, check_body, new_id, restating
 
 
@@ -41,6 +43,8 @@ class _Entry:
     slot: int | None
     seq: int
     planned: list[Line] = field(default_factory=list)
+    known: dict[str, list[Line]] | None = None
+    """What `_known` has read."""
 
 
 class Batch:
@@ -113,20 +117,19 @@ class Batch:
 
     def _is_repeat(self, draft: Draft, entry: _Entry, known_by: int | None) -> bool:
         line, memory = draft.line, entry.memory
-        live, creations = memory.live(self.now), self._history(entry, creations_only=True)
-        said = _known(creations, known_by) + creations[-1:] * live
-        if line.past:  # a whole record: it may equal the memory as it is, or as it once was
-            then = [m for _, m in states(self._known_history(entry, known_by))] + [memory] * live
-            said += [restating(m.record, line.ns, m.supplied) for m in then]
+        said = list(self._known(entry, known_by).get(_gist(line), ()))
+        if memory.live(self.now):
+            said.append(self._latest_creation(entry))
+            if line.past:  # a whole record may equal the memory as it is
+                said.append(restating(memory.record, line.ns, memory.supplied))
         return any(repeats(line, other, dated=draft.dated) for other in said)
 
     def _end_at_once(self, line: Line, entry: _Entry | None, known_by: int | None) -> MemoryRecord:
         with validating():
             line.encode()
-        if entry and entry.memory.live(self.now):
-            history = self._known_history(entry, known_by)
-            if not any(old.body.body == "forgetting" for old in history):
-                self.forget(line.ns, line.id)
+        live = entry and entry.memory.live(self.now)
+        if entry and live and "forgetting" not in self._known(entry, known_by):
+            self.forget(line.ns, line.id)
         return apply(None, line).record
 
     # Changing
@@ -175,6 +178,14 @@ class Batch:
     def forget(self, namespace: str, id: str) -> MemoryRecord:
         return self.change(self.live(namespace, id).record, Ending(body="forgetting"))
 
+    def retire(self, namespace: str, id: str, at: int | None = None) -> None:
+        """Supersede it, if it still stands."""
+        memory = self.memory(namespace, id)
+        if memory and memory.indexed and memory.live(self.now):
+            self.change(
+                memory.record, Ending(body="supersession"), **({} if at is None else {"at": at})
+            )
+
     def relate(
         self, namespace: str, from_id: str, to_id: str, type: str, properties: dict[str, Any]
     ) -> Edge:
@@ -209,7 +220,7 @@ class Batch:
                 f"the id {line.id!r} belongs to a memory of the kind {entry.memory.record.kind}, "
                 f"not {line.kind}; use another"
             )
-        self._seq += 1
+        self._seq = min(self._seq + 1, MAX_COUNT)
         numbered = {
             "v": FORMAT_VERSION,
             "seq": self._seq,
@@ -220,6 +231,8 @@ class Batch:
         with validating():
             memory = apply(entry.memory if entry else None, line)
             self._check_dimension(memory, line)
+            if abs(line.expires_at or getattr(line.body, "expires_at", 0) or 0) > 2 * MAX_SECONDS:
+                raise ValueError(f"expires_at: {memory.record.expires_at} is not Unix seconds")
             self.lines.append((line.kind, line.encode()))
         entry = self._entries[line.ns, line.id] = entry or _Entry(memory, None, self._seq)
         entry.memory, entry.seq = memory, self._seq if creates else entry.seq
@@ -232,20 +245,28 @@ class Batch:
             self._entries[namespace, id] = _Entry(row.memory, row.slot, row.seq) if row else None
         return self._entries[namespace, id]
 
-    def _history(self, entry: _Entry, *, creations_only: bool = False) -> list[Line]:
-        find = self.catalog.creating_spans if creations_only else self.catalog.spans
-        lines = [*self.store.lines([] if entry.slot is None else find(entry.slot)), *entry.planned]
-        return [line for line in lines if line.creates or not creations_only]
+    def _latest_creation(self, entry: _Entry) -> Line:
+        planned = (line for line in reversed(entry.planned) if line.creates)
+        spans = [] if entry.slot is None else self.catalog.latest_creation(entry.slot)
+        return next(planned, None) or next(self.store.lines(spans))
 
-    def _known_history(self, entry: _Entry, known_by: int | None) -> list[Line]:
-        return [] if known_by is None else _known(self._history(entry), known_by)
+    def _known(self, entry: _Entry, known_by: int | None) -> dict[str, list[Line]]:
+        """By gist, the lines up to that sequence number, and the whole record after each."""
+        if known_by is None or entry.slot is None:
+            return {}
+        if entry.known is None:
+            entry.known = defaultdict(list)
+            for line, memory in states(self.store.lines(self.catalog.spans(entry.slot, known_by))):
+                for form in (line, restating(memory.record, line.ns, memory.supplied)):
+                    entry.known[_gist(form)].append(form)
+        return entry.known
 
     def _supersede(self, newer: _Entry) -> None:
         """It has a line of its own, which stays if the newer memory is erased."""
         record = newer.memory.record
         older = self._entry(record.namespace, record.supersedes) if record.supersedes else None
-        if older and older.seq < newer.seq and older.memory.indexed and older.memory.live(self.now):
-            self.change(older.memory.record, Ending(body="supersession"), at=record.at)
+        if older and older.seq < newer.seq:
+            self.retire(record.namespace, older.memory.record.id, record.at)
 
     def _in(self, seconds: float) -> float:
         return math.floor((self.now + seconds) * 1000) / 1000
@@ -264,8 +285,9 @@ class Batch:
                 )
 
 
-def _known(lines: list[Line], known_by: int | None) -> list[Line]:
-    return [line for line in lines if known_by is not None and line.seq <= known_by]
+def _gist(line: Line) -> str:
+    """Equal for lines that repeat each other, and for few others."""
+    return digest(_text(line), line.metadata or {}) if _text(line) else line.body.body
 
 
 def _text(line: Line) -> str | None:

@@ -19,17 +19,22 @@ from scema_memory.model.records import MemoryRecord
 from scema_memory.progress import Progress
 from scema_memory.writing.batch import Batch
 from scema_memory.writing.drafts import Draft
+from scema_memory.writing.unnamed import Undated, content_id
 from scema_memory.writing.writer import Writer
 
 T = TypeVar("T", bound=Sequence[Any])
 _CHUNK_ROWS, _CHUNK_BYTES = 2048, 8 << 20
-_SPOOL = "CREATE TABLE drafts (ns, id, content, place, dated, verbatim, line)"
+_SPOOL = "CREATE TABLE drafts (ns, id, content, place, dated, verbatim, retired, line)"
 _READ = """
-    SELECT twin, revised, content, place, dated, verbatim, line FROM (
+    SELECT twin, revised, content, place, dated, verbatim, retired, line FROM (
         SELECT rowid AS number, row_number() OVER (PARTITION BY content ORDER BY rowid) AS twin,
             id != '' AND rowid < max(rowid) OVER (PARTITION BY ns, id) AS revised
         FROM drafts ORDER BY 1 LIMIT -1
     ) CROSS JOIN drafts ON drafts.rowid = number
+"""
+_UNDATED = """
+    SELECT ns, content, row_number() OVER (PARTITION BY content ORDER BY rowid) FROM drafts
+    WHERE id = '' AND NOT dated ORDER BY rowid
 """
 
 Placed = tuple[str, Draft]
@@ -53,6 +58,7 @@ class _Row(NamedTuple):
     place: str
     dated: bool
     verbatim: bool
+    retired: bool
     line: bytes
 
 
@@ -80,13 +86,16 @@ class BulkWrite:
         """From the start, since a write begins again if it meets a damaged catalog."""
         self.records, self._added, self._known_by, done = [], 0, None, 0
         for chunk in _chunks(map(_Row._make, spool.stream(_READ))):
-            yield partial(self._plan, chunk)
+            yield partial(self._plan, spool, chunk)
             done += len(chunk)
             self._progress("writing", done, self._rows)
 
-    def _plan(self, rows: list[_Row], batch: Batch) -> None:
+    def _plan(self, spool: Database, rows: list[_Row], batch: Batch) -> None:
         if self._known_by is None:
             self._known_by = batch.first_seq
+            self._undated = Undated(
+                batch.catalog, spool.stream(_UNDATED) if self._importing else ()
+            )
         for row in rows:
             before = len(batch.lines)
             try:
@@ -105,20 +114,33 @@ class BulkWrite:
             if not batch.catalog.ever_related(line.ns, line.body.edge):
                 batch.change(memory.record, line.body)
         else:
-            if self._importing and not line.id:  # named by its content, and twins by their order
-                twin = f"-{row.twin}" if row.twin > 1 else ""
-                line = line.model_copy(update={"id": row.content + twin})
+            if self._importing and not line.id:
+                named = content_id(row.content, row.twin)
+                if not row.dated:
+                    named = self._undated.id(line.ns, row.content, row.twin)
+                line = line.model_copy(update={"id": named})
             known_by = self._known_by if self._importing or row.revised else None
             record = batch.create(Draft(line, row.dated), known_by=known_by)
+            if row.retired:
+                batch.retire(line.ns, record.id)
             if not self._importing:
                 self.records.append(batch.catalog.resolved(record))
 
 
-def _spooled(placed: Placed) -> tuple[str, str, str, str, bool, bool, bytes]:
-    place, (line, dated, verbatim) = placed
+def _spooled(placed: Placed) -> tuple[str, str, str, str, bool, bool, bool, bytes]:
+    place, (line, dated, verbatim, retired) = placed
     with validating(place):
         data = line.encode()
-    return line.ns, line.id, blake2b(data, digest_size=10).hexdigest(), place, dated, verbatim, data
+    return (
+        line.ns,
+        line.id,
+        blake2b(data, digest_size=10).hexdigest(),
+        place,
+        dated,
+        verbatim,
+        retired,
+        data,
+    )
 
 
 def _chunks(rows: Iterable[T]) -> Iterator[list[T]]:

@@ -71,6 +71,8 @@ class Draft(NamedTuple):
     """False where `at` is left to the clock."""
     verbatim: bool = False
     """A line of an export, to be taken as it is."""
+    retired: bool = False
+    """Whether its source had already replaced or shelved it."""
 
 
 def new_id() -> str:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scema_memory import ModelUnavailableError
 from scema_memory.embedding import minilm
 from scema_memory.embedding.minilm import MiniLM
+from scema_memory.embedding.sentence import SentenceModel
 from tests.support import Words, cli_json, ids, python
 
 needs_extra = pytest.mark.skipif(
@@ -69,7 +70,7 @@ def test_without_the_extra_the_error_gives_the_install_command(opened, monkeypat
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     store = opened(model="intfloat/e5-small-v2")
     store.remember("kept")
-    with pytest.raises(ModelUnavailableError, match=r"pip install '\.\[sentence-transformers\]'"):
+    with pytest.raises(ModelUnavailableError, match="pip install 'sentence-transformers>="):
         store.recall("kept")
 
 
@@ -166,3 +167,30 @@ def test_a_model_may_be_a_folder_of_another_dimension_or_a_loaded_object(opened,
     SentenceTransformer(modules=[model[0], pooling]).save(str(tmp_path / "wide"))
     store.rebuild(model=str(tmp_path / "wide"))
     assert (store.recall("puppy")[0].id, store.stats().dimension) == ("dog", 768)
+
+
+@needs_extra
+def test_e5_is_known_by_its_card_in_a_folder_of_any_name(tmp_path):
+    from huggingface_hub import snapshot_download
+
+    by_name = SentenceModel("intfloat/e5-small-v2", "cpu")
+    wanted = by_name.embed_query("hello").vector
+    cached = snapshot_download(by_name.name, allow_patterns=["README.md"])
+    folder = shutil.copytree(cached, tmp_path.parent / "encoder")
+    assert SentenceModel(str(folder), "cpu").embed_query("hello").vector @ wanted > 0.9999
+
+
+@needs_extra
+def test_a_router_sends_queries_and_documents_their_own_ways():
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.models import Dense, Router
+
+    plain = SentenceTransformer(MULTILINGUAL, device="cpu")
+    router = Router.for_query_document([plain[0], plain[1], Dense(384, 384)], [plain[0], plain[1]])
+    model = SentenceTransformer(modules=[router], device="cpu")
+    ours = SentenceModel("routed", loaded=model)
+    for encoding, encode in (
+        (ours.embed_query("hello"), model.encode_query),
+        (ours.embed(["hello"])[0], model.encode_document),
+    ):
+        assert encoding.vector @ encode("hello", normalize_embeddings=True) > 0.9999

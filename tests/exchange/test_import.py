@@ -181,3 +181,74 @@ def test_crate_lines_from_several_files_are_never_merged_and_odd_ones_survive_ex
     other = opened(tmp_path / "other")
     other.import_file(io.StringIO(b"".join(store.export()).decode()))
     assert len(list(store.records())) == 5 and list(other.records()) == list(store.records())
+
+
+def everything(store):
+    spaces = map(store.scoped, store.namespaces())
+    return {s.namespace: sorted((h.text, h.record.at) for h in s.recall(k=None)) for s in spaces}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda user: {"memory": "tea", "userId": user, "createdAt": "2025-01-01T00:00:00.000Z"},
+        lambda user: {"text": "tea", "user_id": user, "metadata": {"created_at": "2025-01-01"}},
+        lambda user: {"data": "tea", "User ID": user, "Created At": 1735689600000},
+        lambda user: {"content": "tea", "metadata": {"user_id": user}, "date": "1 Jan 2025"},
+    ],
+)
+def test_each_users_rows_go_to_their_namespace_with_their_date(store, row):
+    load(store, {"count": 2, "data": [row("u1"), row("u2")]})
+    assert everything(store) == {name: [("tea", START - 365 * DAY)] for name in ("u1", "u2")}
+
+
+def test_what_mem0_has_ended_stays_hidden(store, clock):
+    rows = {
+        "live": {"session_id": "s"},
+        "today": {"expiration_date": "2026-01-01"},
+        "expired": {"expiration_date": "2025-12-31"},
+        "replaced": {"replaced_by": "live"},
+        "deleted": {"state": "deleted"},
+    }
+    load(store, [{"id": id, "memory": id} | more for id, more in rows.items()])
+    assert sorted(ids(store.recall())) == ["live", "today"]
+    assert (store.get("live").session, store.get("replaced").superseded_at) == ("s", START)
+    clock.now += DAY
+    assert ids(store.recall()) == ["live"]
+
+
+def test_mem0s_relations_go_to_the_files_one_user(store):
+    relations = [{"source": "ada", "relationship": "likes", "destination": "tea"}]
+    with pytest.raises(InvalidInputError, match="several users"):
+        load(store, MEM0 | {"relations": relations})
+    load(store, {"results": MEM0["results"][:1], "relations": relations})
+    assert [(edge.type, edge.to_id) for edge in store.scoped("u1").relations("ada")] == [
+        ("likes", "tea")
+    ]
+
+
+def test_other_mcp_servers_headers_and_observations(store):
+    observations = [{"text": "runs nightly", "timestamp": "2025-01-01"}, "", "is slow"]
+    entity = {"type": "entity", "name": "job", "entityType": "cron", "observations": observations}
+    load(store, [{"type": "_aim", "source": "mcp-knowledge-graph"}, entity])
+    assert everything(store)["default"] == [
+        *(("is slow", START), ("job (cron)", START), ("runs nightly", START - 365 * DAY))
+    ]
+
+
+def test_a_second_chat_keeps_the_turns_that_it_shares_with_the_first(store):
+    def chat(*turns):
+        return load(store, [{"text": turn} for turn in turns]).added
+
+    assert chat("Hi", "Book a table", "Thanks", "Bye") == 4
+    assert chat("Hi", "Find a plumber", "Today please", "Thanks") == 4
+    assert chat("Hi", "Book a table", "For two", "Thanks", "Bye", "Wait") == 2
+    assert chat("Book a table", "Thanks") == 0
+
+
+def test_a_wrapper_of_any_size_streams_and_a_row_may_have_such_a_field(opened):
+    rows = [{"id": str(n), "text": "x" + " " * 900_000} for n in range(10)]
+    store = opened(dimension=2)
+    assert load(store, {"next": None, "results": rows}).added == 10
+    load(store, {"data": [{"n": 1}], "id": "row", "text": "mine"})
+    assert store.get("row").metadata == {"data": [{"n": 1}]}

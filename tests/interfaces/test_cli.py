@@ -1,10 +1,13 @@
 import json
 import os
+import subprocess
+import time
+from importlib.metadata import version
 
 import pytest
 
 from scema_memory.interfaces.cli.main import main
-from tests.support import SAMPLES, cli, cli_json, logs
+from tests.support import SAMPLES, cli, cli_json, command, logs
 
 
 @pytest.fixture
@@ -150,3 +153,45 @@ def test_a_token_is_limited_to_the_namespace_however_that_is_set(run, monkeypatc
     assert run("token") != limited
     monkeypatch.setenv("SCEMA_NAMESPACE", "alice")
     assert run("token") == limited
+
+
+def test_a_backup_is_whole_whatever_the_default_namespace(run, root):
+    for name in "ab":
+        run("remember", "x", "--namespace", name)
+    (root / "memory.toml").write_text('namespace = "a"')
+    assert run("export").count("\n") == 2
+
+
+@pytest.mark.parametrize("verb", ["export", "verify", "snapshot", "rebuild"])
+def test_a_mistyped_root_is_not_an_empty_store(run, verb):
+    assert "no store at" in run(verb, status=1)
+
+
+def test_a_year_is_not_a_second_of_1970(run):
+    assert "could be a date" in run("remember", "x", "--at", "2026", status=2)
+    for at in ("20260101", "1767225600", "1 Jan 2026"):
+        assert run("remember", "x", "--at", at, "--json")["at"] == 1767225600
+
+
+def test_restoring_over_another_namespace_asks_first(run, root, tmp_path):
+    for name in ("alice", "bob"):
+        run("remember", name, "--namespace", name)
+    (tmp_path / "hers").write_text(run("snapshot", "--namespace", "alice"))
+    words, before = ("restore", tmp_path / "hers", "--namespace", "bob"), logs(root)
+    assert cli(root, *words, input=b"n\n").returncode == 2 and logs(root) == before
+    assert cli_json(root, *words, input=b"y\n") == {"lines_appended": 2}
+
+
+def test_the_version(root):
+    assert cli(root, "--version").stdout.split() == [
+        b"scema-memory",
+        version("scema-memory").encode(),
+    ]
+
+
+@pytest.mark.parametrize("delay", [0.9, 1.2, 1.5])
+def test_mcp_exits_cleanly_when_its_client_leaves_while_it_warms_up(run, root, delay):
+    run("remember", "x")
+    with subprocess.Popen(command(root, "mcp"), stdin=subprocess.PIPE) as server:
+        time.sleep(delay)
+    assert server.returncode == 0

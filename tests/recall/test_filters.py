@@ -1,5 +1,7 @@
 """Every filter applies before the top k: k matches come back whenever k exist."""
 
+import random
+
 import pytest
 
 from tests.support import DAY, START, ids
@@ -52,12 +54,38 @@ def test_one_live_memory_is_found_behind_many_expired(store, clock):
     assert len(store.recall("apple pie", now=START)) == 10
 
 
-def test_pages_follow_on(store):
-    store.remember_many({"text": f"apple {'x ' * n}", "at": START - n % 7} for n in range(25))
-    for query in ("apple", None):
-        pages = [hit for offset in (0, 10, 20) for hit in store.recall(query, offset=offset)]
-        assert ids(pages) == ids(store.recall(query, k=25))
-    assert len(store.recall(k=None)) == 25
+def test_pages_are_slices_of_one_ranking(store):
+    chance, words = random.Random(0), [f"w{n}" for n in range(30)]
+    store.remember_many(
+        {"text": " ".join(chance.sample(words, 5)), "at": START - n % 7, "session": f"s{n // 9}"}
+        for n in range(250)
+    )
+    for query, size in (("w1 w2", 25), ("w1 w2", 7), (None, 25)):
+        pages = [hit for n in range(0, 250, size) for hit in store.recall(query, k=size, offset=n)]
+        assert pages == store.recall(query, k=300) and len(set(ids(pages))) == 250
+        assert [hit.score for hit in pages] == sorted((hit.score for hit in pages), reverse=True)
+
+
+def test_a_listing_is_paged_without_loss_while_others_write(store):
+    written = store.remember_many({"text": "apple"} for _ in range(50))
+    seen, after = [], None
+    while page := store.recall(k=7, after=after):
+        seen, after = seen + ids(page), page[-1].cursor
+        store.remember_many({"text": "newer"} for _ in range(3))
+        (store.erase if len(seen) == 14 else store.forget)(page[-1].id)
+    assert seen == ids(written)[::-1]
+
+
+def test_the_past_is_folded_once_for_many_calls(store, clock, monkeypatch):
+    written = store.remember_many({"text": f"apple {n}", "tags": ["old"]} for n in range(100))
+    clock.now += 10
+    for record in written:
+        store.update(record.id, text="pear", tags=[])
+    assert store.recall("apple 77", tags="old", as_of=START)[0].text == "apple 77"
+    store.remember("apple 5")
+    monkeypatch.setattr("scema_memory.catalog.view.as_it_stood", None)
+    assert store.recall("apple 5", as_of=START)[0].id == written[5].id
+    assert ids(store.recall(k=2, as_of=START)) == [written[99].id, written[98].id]
 
 
 def test_of_a_crowd_of_equals_the_freshest_come_first(store):

@@ -80,7 +80,14 @@ def test_a_reader_waits_out_a_live_writers_half_line(opened, root):
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_kills_at_random_moments_lose_and_duplicate_nothing():
-    report = soak.soak(kills=20)
+    report = soak.kill(20)
+    assert report["acknowledged"] > 20
+    assert soak.faults(report) == {}
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_interrupts_at_random_moments_leave_nothing_by_half_and_no_lock_held():
+    report = soak.interrupt(150)
     assert report["acknowledged"] > 20
     assert soak.faults(report) == {}
 

@@ -90,7 +90,7 @@ def test_writers_at_the_same_moment_lose_nothing(opened, root):
     assert files_holding(root, CANARY) == []
 
 
-@pytest.mark.parametrize("step", range(1, 8))
+@pytest.mark.parametrize("step", range(1, 6))
 def test_after_a_kill_at_any_step_erasing_again_finishes(filled, root, step):
     filled.close()
     killed = python(

@@ -45,6 +45,9 @@ class Machine(RuleBasedStateMachine):
         self.store.close()
         shutil.rmtree(self.folder)
 
+    def scoped(self, namespace):
+        return self.store.scoped(namespace)
+
     def live(self, space, now=None):
         now = now or self.clock.now
         memories = space["memories"].items()
@@ -64,7 +67,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(ns=namespaces, id=names, text=texts, tags=tag_lists, ttl=ttls, older=st.none() | picks)
     def create(self, ns, id, text, tags, ttl, older):
-        space, store, now = self.world[ns], self.store.scoped(ns), self.clock.now
+        space, store, now = self.world[ns], self.scoped(ns), self.clock.now
         live = self.live(space)
         older = None if older is None else self.pick(ns, older)
         older = None if older == id else older
@@ -110,7 +113,7 @@ class Machine(RuleBasedStateMachine):
         ns=namespaces, number=picks, kind=st.sampled_from("bp"), good=st.booleans(), why=evidences
     )
     def weigh(self, ns, number, kind, good, why):
-        id, store = self.pick(ns, number, kind), self.store.scoped(ns)
+        id, store = self.pick(ns, number, kind), self.scoped(ns)
         memory, outcome = self.target(ns, id)
         with outcome:
             if kind == "p":
@@ -129,21 +132,19 @@ class Machine(RuleBasedStateMachine):
     def wrong_kind(self, ns, number):
         if (id := self.pick(ns, number, "e")) in self.live(self.world[ns]):
             with pytest.raises(InvalidInputError):
-                self.store.scoped(ns).reinforce(id, True)
+                self.scoped(ns).reinforce(id, True)
 
     @rule(ns=namespaces, number=picks, text=texts, tags=tag_lists)
     def update(self, ns, number, text, tags):
         memory, outcome = self.target(ns, id := self.pick(ns, number))
         with outcome:
-            self.store.scoped(ns).update(
-                id, tags=tags, **{"name" if id[0] == "p" else "text": text}
-            )
+            self.scoped(ns).update(id, tags=tags, **{"name" if id[0] == "p" else "text": text})
             memory.update(text=text, tags=tags)
 
     @rule(ns=namespaces, number=picks, ttl=ttls, forget=st.booleans())
     def end(self, ns, number, ttl, forget):
         memory, outcome = self.target(ns, id := self.pick(ns, number))
-        store = self.store.scoped(ns)
+        store = self.scoped(ns)
         with outcome:
             store.forget(id) if forget else store.set_ttl(id, ttl)
             gone = forget or ttl == 0
@@ -151,7 +152,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(ns=namespaces, one=picks, other=picks, undo=st.booleans())
     def relate(self, ns, one, other, undo):
-        ends, store = (self.pick(ns, one), self.pick(ns, other)), self.store.scoped(ns)
+        ends, store = (self.pick(ns, one), self.pick(ns, other)), self.scoped(ns)
         with self.target(ns, *ends)[1]:
             self.world[ns]["edges"][ends] = store.relate(*ends, "t").id
             if undo:
@@ -159,7 +160,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(ns=namespaces, value=st.integers(0, 3))
     def resolve(self, ns, value):
-        store = self.store.scoped(ns)
+        store = self.scoped(ns)
         store.forget(store.resolve("d", "c1", value).id)
         self.world[ns]["realised"].setdefault("c1", value)
 
@@ -167,7 +168,7 @@ class Machine(RuleBasedStateMachine):
     def erase(self, ns, id):
         known = id in self.world[ns]["memories"]
         with nullcontext() if known else pytest.raises(NotFoundError):
-            self.store.scoped(ns).erase(id)
+            self.scoped(ns).erase(id)
         for world in (self.world, *self.past.values()):
             world[ns]["memories"].pop(id, None)
             world[ns]["branches"].pop(id, None)
@@ -181,7 +182,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule()
     def snapshot_or_restore(self):
-        store, space = self.store.scoped("a"), self.world["a"]
+        store, space = self.scoped("a"), self.world["a"]
         if not self.saved:
             live = {id: m for id, m in self.live(space).items() if id[0] == "p"}
             edges = {
@@ -239,7 +240,7 @@ class Machine(RuleBasedStateMachine):
 
     def compare(self, ns, as_of, query, tags, floor):
         space, now = (self.past[as_of] if as_of else self.world)[ns], as_of or self.clock.now
-        store, live, wanted = self.store.scoped(ns), self.live(space, now), {}
+        store, live, wanted = self.scoped(ns), self.live(space, now), {}
         for id, m in live.items():
             belief = (m["for"] + 1) / (m["for"] + m["against"] + 2)
             stored = {"b": belief, "p": m["confidence"]}.get(id[0], 1)

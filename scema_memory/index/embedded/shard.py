@@ -160,6 +160,7 @@ class EdgeCollection:
     def _index(self, fields: set[str]) -> None:
         """Until it is optimised, a shard has only the payload indexes that filters have needed."""
         for field in fields - self._indexed:
+            self._check_room(self._state.unoptimised // 64)
             with self._guarded():
                 schema = layout.INDEXES[field]
                 self._shard.update(edge.UpdateOperation.create_field_index(field, schema))

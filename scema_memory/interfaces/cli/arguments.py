@@ -23,6 +23,14 @@ class _Parser(argparse.ArgumentParser):
         raise InvalidInputError(f"{message}; see `{self.prog} --help`")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
+        from importlib.metadata import version  # slow to import
+
+        print(parser.prog, version("scema-memory"))
+        parser.exit()
+
+
 def _json(text: str) -> Any:
     try:
         return json.loads(text)
@@ -63,7 +71,7 @@ _BY_HAND: dict[str, Options] = {
     "context": {"--max-tokens": {"help": "The budget (1000).", "default": 1000}},
     "branches": {"--open": _flag("Unresolved only.", action="store_false", dest="resolved")},
     "import": _FILE,
-    "restore": _FILE,
+    "restore": _FILE | {"--yes -y": _flag("Do not ask first.", dest="replace")},
     "erase": _YES,
     "erase-namespace": _YES,
     "sync": {
@@ -91,6 +99,7 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
     quiet: dict[str, Any] = {"argument_default": argparse.SUPPRESS, "allow_abbrev": False}
     main = _Parser("scema-memory", description="Long-term memory for LLM agents.", **quiet)
     _add(main, _EVERYWHERE)
+    main.add_argument("--version", action=_Version, nargs=0, help="Print the version.")
     commands = main.add_subparsers(dest="command", required=True, metavar="VERB")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, **quiet)

@@ -9,8 +9,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from scema_memory.errors import InvalidInputError, ScemaError, validating
+from scema_memory.errors import InvalidInputError, NotFoundError, ScemaError, validating
 from scema_memory.exchange.importing import opened
+from scema_memory.exchange.snapshot import ForeignSnapshotError
 from scema_memory.interfaces.cli.arguments import METHODS, parse
 from scema_memory.interfaces.cli.progress import reporting
 from scema_memory.model.values import DEFAULT_NAMESPACE, MAX_TEXT
@@ -19,6 +20,12 @@ from scema_memory.text.escapes import inert
 
 _LONG_BACKLOG = 500  # lines; indexing them takes long enough to deserve a bar
 _PRINTED = object()
+_NEED_A_STORE = (
+    "export",
+    "snapshot",
+    "verify",
+    "rebuild",
+)  # an empty answer would look like success
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -64,9 +71,11 @@ def _run(
         demo(as_json=json, **arguments)
         return 0
     store = MemoryStore(root or _default_root(), namespace=namespace)
-    if command in ("export", "token"):  # these span all namespaces unless one is named, anywhere
-        given = namespace or os.environ.get("SCEMA_NAMESPACE")
-        arguments["named"] = bool(given) or store.namespace != DEFAULT_NAMESPACE
+    if command in _NEED_A_STORE and not (store.root / "memory").is_dir():
+        raise NotFoundError(f"there is no store at {store.root}; check --root and SCEMA_ROOT")
+    if command in ("export", "token"):  # these span all namespaces unless one is named
+        in_file = command == "token" and store.namespace != DEFAULT_NAMESPACE
+        arguments["named"] = bool(namespace or os.environ.get("SCEMA_NAMESPACE") or in_file)
     try:
         call = _SPECIAL.get(command) or getattr(MemoryStore, METHODS[command])
         result = call(store, **arguments)
@@ -137,6 +146,8 @@ def _import(store: MemoryStore, file: str) -> object:
 
 
 def _export(store: MemoryStore, named: bool) -> object:
+    if named and len(store.namespaces()) > 1:
+        print(f"exporting only the namespace {inert(repr(store.namespace))}", file=sys.stderr)
     for line in store.export(all_namespaces=not named):
         sys.stdout.buffer.write(inert(line[:-1].decode()).encode() + b"\n")
     sys.stdout.flush()
@@ -148,25 +159,31 @@ def _snapshot(store: MemoryStore, **kind: Any) -> object:
     return _PRINTED
 
 
-def _restore(store: MemoryStore, file: str) -> object:
+def _restore(store: MemoryStore, file: str, replace: bool = False) -> object:
     with opened(sys.stdin.buffer if file == "-" else file) as source:
-        return {"lines_appended": store.restore(source.read())}
+        data = source.read()
+    try:
+        return {"lines_appended": store.restore(data, replace=replace)}
+    except ForeignSnapshotError as error:
+        _confirm(f"{str(error).rpartition(';')[0]}. Go on?", "restored")
+        return {"lines_appended": store.restore(data, replace=True)}
 
 
-def _confirm(what: str, yes: bool) -> None:
-    if not yes:
-        print(f"Erase {inert(what)} for good? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise InvalidInputError("nothing was erased; answer y, or pass --yes")
+def _confirm(question: str, done: str) -> None:
+    print(f"{inert(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InvalidInputError(f"nothing was {done}; answer y, or pass --yes")
 
 
 def _erase(store: MemoryStore, id: str, yes: bool = False) -> object:
-    _confirm(f"the memory {id!r} and its history", yes)
+    if not yes:
+        _confirm(f"Erase the memory {id!r} and its history for good?", "erased")
     return store.erase(id)
 
 
 def _erase_namespace(store: MemoryStore, name: str, yes: bool = False) -> object:
-    _confirm(f"everything in the namespace {name!r}", yes)
+    if not yes:
+        _confirm(f"Erase everything in the namespace {name!r} for good?", "erased")
     return store.erase_namespace(name)
 
 

@@ -177,10 +177,10 @@ def _add_others(app: FastAPI, store: MemoryStore) -> None:
         return Response(data, media_type="application/json")
 
     @_post(app, "restore", openapi_extra=_FILE)
-    async def restore(request: Request, namespace: str | None = None) -> int:
+    async def restore(request: Request, namespace: str | None = None, replace: bool = False) -> int:
         """Make the live state equal to a snapshot's. Returns the lines appended."""
         handle = _handle(store, request, namespace, "write")
-        return await run_in_threadpool(handle.restore, await request.body())
+        return await run_in_threadpool(handle.restore, await request.body(), replace=replace)
 
     @_post(app, "curve")
     def curve(request: Request, of: by_id, namespace: str | None = None) -> Curve:  # type: ignore[valid-type]

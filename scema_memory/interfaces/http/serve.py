@@ -8,8 +8,8 @@ import sys
 import webbrowser
 from collections.abc import Sequence
 
-from scema_memory.errors import InvalidInputError, ScemaError
-from scema_memory.interfaces.mcp import warm
+from scema_memory.errors import InvalidInputError, ScemaError, missing_extra
+from scema_memory.interfaces.mcp import warming
 from scema_memory.store.memory_store import MemoryStore
 
 
@@ -26,9 +26,7 @@ def serve(
 
         from scema_memory.interfaces.http.app import create_app
     except ImportError:
-        raise ScemaError(
-            "serving needs an extra. In the project's folder, run: pip install '.[serve]'"
-        ) from None
+        raise ScemaError(missing_extra("serving", "serve")) from None
     given = os.environ.get("SCEMA_TOKEN", "").strip()
     secret = given or secrets.token_urlsafe(24)
     everywhere = host in ("0.0.0.0", "::")
@@ -40,13 +38,13 @@ def serve(
     print(f"Serving {store.root} at {link}", flush=True)
     if browse and sys.stdout.isatty():
         webbrowser.open(link)
-    warm(store)
     # uvicorn raises the signal again when it has stopped; this lets the store close after that.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     config = uvicorn.Config(
         app, log_level="warning", access_log=False, server_header=False, ws="none"
     )
-    uvicorn.Server(config).run([listener])
+    with warming(store):
+        uvicorn.Server(config).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -35,14 +35,17 @@ class KeepingVerbs(Handle):
         return taken.model_dump_json().encode()
 
     @verb("write")
-    def restore(self, data: Annotated[bytes, IN_PROCESS]) -> int:
+    def restore(self, data: Annotated[bytes, IN_PROCESS], *, replace: bool = False) -> int:
         """Make the live state equal to a snapshot's, in its kinds. Returns the lines appended.
 
         :param data: What `snapshot` gave.
+        :param replace: Allow a snapshot of another namespace to replace what this one holds.
         """
         with validating("not a snapshot"):
             wanted = snapshot.checked(data)
-        return self._writer().write(lambda batch: snapshot.restore(batch, self._namespace, wanted))
+        return self._writer().write(
+            lambda batch: snapshot.restore(batch, self._namespace, wanted, replace)
+        )
 
     @verb("read")
     def export(self, *, all_namespaces: Annotated[bool, IN_PROCESS] = False) -> Iterator[bytes]:

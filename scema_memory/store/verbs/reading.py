@@ -18,8 +18,8 @@ from scema_memory.model.lines import Line
 from scema_memory.model.records import Edge, MemoryRecord
 from scema_memory.model.values import Count, Embedding, Kind, Name, When, check_text
 from scema_memory.recall.context import Context, estimate_tokens, pack
-from scema_memory.recall.hits import Hit
-from scema_memory.recall.listing import newest
+from scema_memory.recall.hits import Hit, qualified
+from scema_memory.recall.listing import newest, place_of
 from scema_memory.recall.rank import RELEVANCE_FLOOR
 from scema_memory.store.declaration import IN_PROCESS, verb
 from scema_memory.store.handle import Handle
@@ -36,6 +36,7 @@ class ReadingVerbs(Handle):
         *,
         k: Count | None = 10,
         offset: Count = 0,
+        after: str | None = None,
         related: bool = False,
         **filters: Unpack[Filters],
     ) -> list[Hit]:
@@ -44,16 +45,19 @@ class ReadingVerbs(Handle):
         :param query: What to look for.
         :param k: How many. With no query, None lists all.
         :param offset: How many to pass over.
+        :param after: In a listing, the `cursor` of the last hit seen. Writes do not shift it.
         :param related: Bring each hit's related memories along.
         """
         selection = Selection(filters, self._now(), self._setup.settings.decay)
         count = None if k is None else offset + k
-        found = (
-            self._list(selection, count) if query is None else self._search(query, selection, count)
-        )
-        return [
-            self._with_related(hit, selection) if related else hit for hit in found[offset:count]
-        ]
+        if query is None:
+            found = self._list(selection, count, after)
+        elif after is None:
+            found = self._search(query, selection, count)
+        else:
+            raise InvalidInputError("after pages a listing; with a query, use offset")
+        hits = [self._told_apart(hit) for hit in found[offset:count]]
+        return [self._with_related(hit, selection) for hit in hits] if related else hits
 
     @verb("read")
     def context(
@@ -74,16 +78,23 @@ class ReadingVerbs(Handle):
         """
         if filters.get("min_relevance") is None:
             filters["min_relevance"] = RELEVANCE_FLOOR
-        return pack(self.recall(query, k=k, **filters), max_tokens, count_tokens)
+        return pack(self.recall(query, k=k, **filters), max_tokens, count_tokens, self._namespace)
 
     @verb("read")
     def get(self, id: Name, *, as_of: When | None = None) -> MemoryRecord:
         """One live memory.
 
-        :param id: The memory.
+        :param id: The memory. One of a namespace that the handle also reads is "id@namespace".
         :param as_of: As it stood then.
         """
-        return self._view(as_of, lambda view: view.record(id))
+
+        def find(view: View) -> MemoryRecord:
+            for name in self._also_read:
+                if id.endswith(f"@{name}") and not view.find(id):
+                    return replace(view, namespace=name).record(id.removesuffix(f"@{name}"))
+            return view.record(id)
+
+        return self._view(as_of, find)
 
     @verb("read")
     def relations(
@@ -113,13 +124,14 @@ class ReadingVerbs(Handle):
         return self._live.read_locked(lines)
 
     @verb("read")
-    def records(self, kind: Kind | None = None) -> Iterator[MemoryRecord]:
+    def records(self, kind: Kind | None = None, *, after: str = "") -> Iterator[MemoryRecord]:
         """All live memories, by id, a page at a time.
 
         :param kind: Only this kind.
+        :param after: Only the ids that follow this one.
         """
         now = self._now()
-        for row in every_row(self._live, self._namespace):
+        for row in every_row(self._live, self._namespace, after):
             if kind in (None, (record := row.memory.record).kind) and row.memory.live(now):
                 yield self._live.reread(partial(Catalog.resolved, record=record))
 
@@ -141,13 +153,17 @@ class ReadingVerbs(Handle):
         """
         return calibrate(self.branches(as_of=as_of))
 
-    def _list(self, selection: Selection, count: int | None) -> list[Hit]:
+    def _list(self, selection: Selection, count: int | None, after: str | None) -> list[Hit]:
         def first(view: View) -> list[Hit]:
-            return list(islice(newest(view, selection), count))
+            return list(islice(newest(view, self._setup.pasts.of(view), selection, after), count))
 
         names, times = (self._namespace, *self._also_read), (selection.now, selection.as_of)
         hits = [hit for name in names for hit in viewing(self._live, name, *times, first)]
-        return sorted(hits, key=lambda hit: -hit.record.at)
+        return (
+            sorted(hits, key=lambda hit: place_of(hit.cursor), reverse=True)
+            if self._also_read
+            else hits
+        )
 
     def _search(self, query: object, selection: Selection, count: int | None) -> list[Hit]:
         if count is None or count > MAX_K:
@@ -160,15 +176,22 @@ class ReadingVerbs(Handle):
                 asked = check_text(query, "query")
         else:
             asked = checked_vector(query, self._setup.embedder().dimension, "query")
-        if not count or not (self._setup.opened or self._live.root.exists()):
+        if not count or not (
+            self._setup.opened or any(h.last for h in self._live.catch_up().values())
+        ):
             return []
         opened = self._setup.open()
         hits = opened.searcher.search(asked, (self._namespace, *self._also_read), selection, count)
         opened.watcher.start()
         return hits
 
+    def _told_apart(self, hit: Hit) -> Hit:
+        if hit.namespace == self._namespace or not self._view(None, lambda view: view.find(hit.id)):
+            return hit
+        return replace(hit, id=qualified(hit.record))
+
     def _with_related(self, hit: Hit, selection: Selection) -> Hit:
         place = self._live, hit.record.namespace, selection.now, selection.as_of
         return replace(
-            hit, related=viewing(*place, lambda view: list(view.related(hit.id, "both")))
+            hit, related=viewing(*place, lambda view: list(view.related(hit.record.id, "both")))
         )
