@@ -33,7 +33,7 @@ from scema_memory.model.reinforcement import (
 )
 from scema_memory.recall.context import Context
 from scema_memory.recall.hits import Hit
-from scema_memory.recall.rank import RELEVANCE_FLOOR
+from scema_memory.recall.relevance import RELEVANCE_FLOOR
 from scema_memory.store.memory_store import MemoryStore
 
 __all__ = [

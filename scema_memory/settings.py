@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol
+from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, ConfigDict, Field, HttpUrl, SecretStr
 
@@ -53,6 +54,7 @@ class Settings(Frozen):
         dict[Kind, Annotated[float, Field(ge=0, le=2)]], BeforeValidator(_per_kind)
     ] = DEFAULT_DECAY
     strategy: Annotated[Strategy, BeforeValidator(strategy_of)] = FixedRate()
+    timezone: ZoneInfo | None = None
     qdrant_url: HttpUrl | None = Field(default=None, repr=False)
     qdrant_api_key: SecretStr | None = None
     qdrant_shards: Annotated[int, Field(ge=1)] | None = None

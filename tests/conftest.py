@@ -1,6 +1,7 @@
 import os
 import shutil
 import threading
+import time
 import warnings
 from contextlib import ExitStack, closing
 
@@ -19,6 +20,8 @@ settings.load_profile("seeded")
 REAL_SERVER = os.environ.get("SCEMA_TEST_QDRANT_URL")
 for name in [name for name in os.environ if name.startswith("SCEMA_")]:
     del os.environ[name]
+os.environ["TZ"] = "UTC"
+time.tzset()
 
 
 @pytest.fixture

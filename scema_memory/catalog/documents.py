@@ -15,9 +15,15 @@ from scema_memory.catalog.slots import point_id
 from scema_memory.errors import DamageError
 from scema_memory.model import keys
 from scema_memory.model.fold import Memory
+from scema_memory.model.records import Belief, Counterfactual, MemoryRecord, Realisation
+from scema_memory.text import cues
 from scema_memory.text.bm25 import weighted
-from scema_memory.text.passages import passages
-from scema_memory.text.terms import addressing, count_terms
+from scema_memory.text.gist import gist
+from scema_memory.text.passages import PASSAGE_BYTES, passages
+from scema_memory.text.terms import STOP_TERMS, changed, count_terms, distinct_terms
+
+_NEVER = 1 << 61
+_MOST_LABEL_CHARACTERS = 2000
 
 
 class Passage(NamedTuple):
@@ -28,6 +34,10 @@ class Passage(NamedTuple):
     asks: bool
     addressing: int
     """How far it is about its listener, in per cent."""
+    personal: bool
+    changes: bool
+    stance: bool
+    timed: bool
 
 
 class Facts(NamedTuple):
@@ -36,8 +46,15 @@ class Facts(NamedTuple):
     at: int
     changed_at: int
     last_used_at: int
+    """For a pinned memory, a time that never comes."""
     expires_at: float | None
     confidence: float
+    pinned: bool
+    failures_in_a_row: int
+    gist: int
+    """Equal for copies."""
+    dated: bool
+    """Whether its text names a date."""
     size: int
     """Of the whole text, in bytes."""
     session: int
@@ -60,39 +77,74 @@ class Document(NamedTuple):
 
 def facts_of(memory: Memory) -> Facts:
     record = memory.record
+    months = keys.months_told(record)
     vector, model = memory.supplied or (None, None)
     return Facts(
         ns=record.namespace,
         id=record.id,
         at=record.at,
         changed_at=memory.changed_at,
-        last_used_at=record.last_used_at,
+        last_used_at=_NEVER if record.pinned else record.last_used_at,
+        pinned=record.pinned,
+        failures_in_a_row=record.failures_in_a_row,
+        gist=gist_of(record),
+        dated=bool(months),
         expires_at=record.expires_at,
         confidence=record.confidence,
         size=len(record.text.encode()),
         session=keys.key("session", record.session) if record.session else 0,
         names=array("q", [name.key for name in keys.names(record)]).tobytes(),
-        keys=array("q", keys.filter_keys(record)).tobytes(),
+        keys=array("q", [*keys.filter_keys(record), *months]).tobytes(),
         model=model,
         vector=vector,
     )
 
 
-def searchable(memory: Memory | None) -> tuple[str, str] | None:
-    """All that a memory's passages depend on."""
-    return (memory.record.text, memory.record.subject) if memory and memory.indexed else None
+def gist_of(record: MemoryRecord) -> int:
+    """Copies also agree in their kind, source, subject and standing, but for a belief's tallies."""
+    text = gist(record.text) if len(record.text) <= PASSAGE_BYTES else record.text
+    standing = record.contested if isinstance(record.body, Belief) else record.standing
+    return keys.key(f"{record.kind}\0{record.source}\0{record.subject}\0{standing}", text)
+
+
+def searchable(memory: Memory | None) -> tuple[str, str, str] | None:
+    """All that a memory's passages depend on: its text, its subject and its other labels."""
+    if not (memory and memory.indexed):
+        return None
+    record, body = memory.record, memory.record.body
+    labels = (
+        [body.decision, body.hypothesis] if isinstance(body, Counterfactual | Realisation) else []
+    )
+    labels += [body.reason] if isinstance(body, Counterfactual) else []
+    return record.text, record.subject, " ".join(labels + record.tags)[:_MOST_LABEL_CHARACTERS]
 
 
 def passages_of(slot: int, memory: Memory) -> list[Passage]:
     if not (content := searchable(memory)):
         return []
-    whole, subject = content
-    found = []
-    for number, text in enumerate(passages(whole)):
-        counts = count_terms(text, subject if number == 0 else "")
-        point = point_id(slot, number)
-        found.append(Passage(point, text, weighted(counts), "?" in text, addressing(counts)))
-    return found
+    whole, subject, labels = content
+    first, *rest = passages(whole)
+    later = (_passage(point_id(slot, number), text) for number, text in enumerate(rest, 1))
+    return [_passage(point_id(slot), first, subject, labels), *later]
+
+
+def _passage(point: int, text: str, subject: str = "", labels: str = "") -> Passage:
+    counts, changes = count_terms(text, subject), cues.tells_a_change(text)
+    extra = distinct_terms(labels)
+    if changes:  # so that a correction can be sought by the words of what it corrects
+        extra |= cues.states_reached(text)
+        extra |= set(map(changed, (counts.keys() | extra) - STOP_TERMS))
+    return Passage(
+        point=point,
+        text=text,
+        terms=weighted(counts, sorted(extra)),
+        asks="?" in text,
+        addressing=cues.addressing(counts),
+        personal=cues.is_personal(counts),
+        changes=changes,
+        stance=cues.takes_a_stance(text),
+        timed=cues.tells_a_time(text),
+    )
 
 
 def checked_documents(stored: list[Any]) -> list[Document]:

@@ -22,6 +22,7 @@ from scema_memory.model.records import Counterfactual, MemoryRecord, Realisation
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
 from scema_memory.text.passages import passages
+from scema_memory.text.terms import content_terms
 
 # One transaction's worth: large enough to merge most term counts, small enough for the heap.
 _CHUNK_LINES, _CHUNK_BYTES = 4096, 8 << 20
@@ -180,6 +181,9 @@ class _Fold:
         id, body, put = row.memory.record.id, line.body, partial(self.catalog.put, clash="IGNORE")
         if isinstance(body, Relation):
             edge = body.model_dump_json()
+            self.facets |= {
+                (line.ns, schema.EDGE_FIELD, term, 0) for term in content_terms(body.type)
+            }
             put("edges", [(key, line.ns, body.edge, id, body.to, line.at, None, edge)])
         elif isinstance(body, Unrelation):
             removal = (

@@ -231,6 +231,11 @@ class Catalog(Database):
         query = "SELECT slot, change FROM memories WHERE ns = ? AND lines > 1 AND changed_at > ?"
         return self.run(query, namespace, at)
 
+    def pinned(self, namespace: str) -> list[Row]:
+        """Oldest first, so that a prompt begins alike each time."""
+        rows = self._rows("ns = ? AND pinned AND NOT forgotten", namespace)
+        return sorted(rows, key=lambda row: row.recency)
+
     def row_at(self, slot: int) -> Row:
         return next(self._rows("slot = ?", slot))
 
@@ -287,11 +292,12 @@ class Catalog(Database):
         query = f"SELECT term, memories FROM {FOR_EACH} terms ON term = given.value WHERE ns = ?"
         return dict(self.run(query, many(terms), namespace))
 
-    def names(self, namespace: str, phrases: Iterable[str]) -> list[tuple[str, int]]:
+    def facets(self, namespace: str, field: str, values: Iterable[object]) -> list[tuple[Any, int]]:
+        """Those of the values that the field has had, each with its key."""
         return self.run(
             f"SELECT f.value, f.key FROM {FOR_EACH} facets AS f ON f.value = given.value"
             " WHERE ns = ? AND field = ?",
-            *(many(phrases), namespace, schema.NAME_FIELD),
+            *(many(values), namespace, field),
         )
 
     def facet_keys(
@@ -321,6 +327,20 @@ class Catalog(Database):
             *(namespace, value, as_of),
         )
         return [Relation.model_validate_json(edge).as_edge(*rest) for edge, *rest in found]
+
+    def ties(self, namespace: str, ids: Iterable[str], as_of: float) -> list[tuple[int, int, str]]:
+        """The slots at both ends of the edges that touch these memories, and the type of each."""
+        query = f"""SELECT source.slot, target.slot, json_extract(edge, '$.type')
+            FROM {FOR_EACH} edges ON edges.ns = ?2 AND {{}} = given.value
+            CROSS JOIN memories AS source ON source.ns = ?2 AND source.id = from_id
+            CROSS JOIN memories AS target ON target.ns = ?2 AND target.id = to_id
+            WHERE edges.at <= ?3 AND (removed_at IS NULL OR removed_at > ?3) LIMIT 200"""
+        listed = many(ids)
+        ends = (query.format(end) for end in ("from_id", "to_id"))
+        return [tie for one in ends for tie in self.run(one, listed, namespace, as_of)]
+
+    def has_edges(self, namespace: str) -> bool:
+        return bool(self.value("SELECT 1 FROM edges WHERE ns = ? LIMIT 1", namespace))
 
     def ever_related(self, namespace: str, edge: str) -> bool:
         return bool(self._column("SELECT 1 FROM edges WHERE ns = ? AND id = ?", namespace, edge))

@@ -35,6 +35,7 @@ CREATE INDEX memories_changed ON memories (ns, changed_at) WHERE lines > 1;
 CREATE INDEX memories_expiring ON memories (ns, expires_at)
     WHERE expires_at NOT NULL AND NOT forgotten;
 CREATE INDEX memories_renamed ON memories (ns) WHERE given_id NOT NULL;
+CREATE INDEX memories_pinned ON memories (ns) WHERE pinned;
 CREATE INDEX memories_own_vectors ON memories (ns) WHERE vector NOT NULL AND model IS NULL;
 CREATE TABLE passages (point INTEGER PRIMARY KEY, {",".join(Passage._fields[1:])});
 CREATE TABLE terms (ns TEXT, term INT, memories INT, PRIMARY KEY (ns, term)) WITHOUT ROWID;
@@ -54,7 +55,7 @@ CREATE TABLE realisations (
     ns TEXT, decision TEXT, hypothesis TEXT, line INT, at INT, realised REAL,
     PRIMARY KEY (ns, decision, hypothesis, line)) WITHOUT ROWID
 """
-VERSION = zlib.crc32(f"{SCHEMA} reading 1".encode()) >> 1
+VERSION = zlib.crc32(f"{SCHEMA} reading 2".encode()) >> 1
 """It follows the columns. Raise its last number when the same columns get other contents."""
 TABLES = [name for name in re.findall(r"CREATE TABLE (\w+)", SCHEMA) if name != "logs"]
 """Those that any two folds of one log fill alike."""
@@ -65,6 +66,8 @@ UNFORGOTTEN = {kind: -2 - number for number, kind in enumerate(KINDS)}
 """Likewise, the terms that count each kind's memories, expired and superseded ones included."""
 NAME_FIELD = "name"
 """The facet under which sources and subjects are found by their words."""
+EDGE_FIELD = "edge"
+"""The facet under which the types of edges are found by their terms."""
 
 
 Recency = tuple[float, int, int]

@@ -3,9 +3,9 @@
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,15 +16,19 @@ from scema_memory.model.values import digest
 
 Vector = NDArray[np.float32]
 
-# Unrelated sentences. They identify a model and show how alike it finds unlike things.
-_PROBES = (
-    "The ferry leaves the harbour at dawn.",
-    "Compile the kernel with debugging symbols.",
-    "My grandmother bakes rye bread on Sundays.",
-    "Interest rates rose again last quarter.",
-    "A violin has four strings.",
-    "Glaciers carve deep valleys.",
-)
+# Sentences on unrelated topics, each with a question that it answers. They identify a model, and
+# show how alike it finds things that belong together and things that do not.
+_PAIRS = {
+    "The ferry leaves the harbour at dawn.": "When does the boat leave?",
+    "Compile the kernel with debugging symbols.": "How should the kernel be built?",
+    "My grandmother bakes rye bread on Sundays.": "Who in the family makes bread?",
+    "Interest rates rose again last quarter.": "Did the rates on loans go up?",
+    "A violin has four strings.": "How many strings does a fiddle have?",
+    "Glaciers carve deep valleys.": "What shaped these valleys in the ice age?",
+    "I stopped running after I hurt my knee.": "Suggest some exercise that is easy on a knee.",
+    "The cat hides whenever it thunders.": "Is the cat afraid of storms?",
+}
+_PROBES = list(_PAIRS)
 
 
 class Encoding(NamedTuple):
@@ -41,11 +45,25 @@ class Encoding(NamedTuple):
     """How many more tokens the model's vocabulary had no entry for."""
 
 
-class Baseline(NamedTuple):
-    """The similarity of unrelated texts and tokens, which ranking takes as zero."""
+class Scale(NamedTuple):
+    """A model's mean similarity for unrelated texts, and for a question and its answer."""
 
-    text: float = 0.0
-    token: float = 0.0
+    unrelated: float
+    related: float
+
+    def like(self, other: "Scale", similarities: NDArray[Any]) -> NDArray[Any]:
+        """What a model of the other scale would have said."""
+        if self == other:
+            return similarities
+        stretch = (other.related - other.unrelated) / max(self.related - self.unrelated, 0.05)
+        return np.asarray((similarities - self.unrelated) * stretch + other.unrelated)
+
+
+class Baseline(NamedTuple):
+    """By default, the default model's. The constants of the ranking are on its scale."""
+
+    text: Scale = Scale(0.028, 0.571)
+    token: Scale = Scale(0.076, 0.412)
 
 
 def unit(vector: ArrayLike) -> Vector:
@@ -96,13 +114,24 @@ class Embedder(ABC):
 
     @cached_property
     def baseline(self) -> Baseline:
-        texts, tokens = [], []
-        for number, probe in enumerate(self._probed):
-            query = self.embed_query(_PROBES[number - 1])
-            texts.append(float(query.vector @ probe.vector))
-            if query.tokens and probe.tokens:
-                tokens.append(token_match(query.tokens, probe.tokens, [0], self.dimension).mean())
-        return Baseline(*(float(np.clip(np.median(s or [0]), 0, 0.9)) for s in (texts, tokens)))
+        queries, own = (
+            [self.embed_query(query) for query in _PAIRS.values()],
+            np.eye(len(_PAIRS)) > 0,
+        )
+
+        def scale(similarity: Callable[[Encoding, Encoding], Any]) -> Scale:
+            table = np.array([[similarity(q, probe) for probe in self._probed] for q in queries])
+            return Scale(float(table[~own].mean()), float(table[own].mean()))
+
+        text = scale(lambda query, probe: query.vector @ probe.vector)
+        if not all(encoding.tokens for encoding in queries + self._probed):
+            return Baseline(text)
+        size = self.dimension
+        return Baseline(text, scale(lambda q, p: token_match(q.tokens, p.tokens, [0], size).mean()))
+
+    def reads(self, script: str) -> bool:
+        """Whether it knows words in that script, and does not just spell them out."""
+        return True
 
 
 class NoModel(Embedder):

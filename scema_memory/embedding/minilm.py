@@ -38,10 +38,13 @@ class MiniLM(Embedder):
     name = DEFAULT_MODEL
     dimension, sample = 384, None
     fingerprint = digest(_REPOSITORY, _REVISION)
-    baseline = Baseline()  # the ranking weights are on this model's scale
+    baseline = Baseline()
 
     def __init__(self) -> None:
         self._alone = threading.Lock()
+
+    def reads(self, script: str) -> bool:
+        return script == "LATIN"
 
     def embed(self, texts: Sequence[str]) -> list[Encoding]:
         encode = partial(_encode, _session(1, os.getpid()))

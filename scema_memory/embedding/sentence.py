@@ -1,6 +1,7 @@
 """Any sentence-transformers model, by hub name, by folder or already loaded."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -13,7 +14,9 @@ from scema_memory.embedding.embedder import Embedder, Encoding, model_failure, u
 from scema_memory.embedding.tokens import sign_bits
 from scema_memory.errors import ModelUnavailableError, missing_extra
 from scema_memory.text.english import muted
+from scema_memory.text.terms import script_of
 
+_WORDS_OF_A_SCRIPT = 600  # English vocabularies have under 500 entries in any other
 _E5_PROMPTS = ("query: ", "passage: ")  # the E5 models need them, and do not declare them
 # A folder may have any name. Its model card still says what the model is, or was made from.
 _E5_CARD = re.compile(
@@ -54,6 +57,19 @@ class SentenceModel(Embedder):
         card = getattr(self._model, "_model_card_text", None) or ""
         is_e5 = "e5" in re.split(r"[\s/_-]", known_as) or _E5_CARD.search(card)
         return _E5_PROMPTS if is_e5 and not (query or document) else (query, document)
+
+    @cached_property
+    def _scripts(self) -> Counter[str]:
+        vocabulary: dict[str, int] = getattr(
+            getattr(self._model, "tokenizer", None), "get_vocab", dict
+        )()
+        return Counter(map(script_of, vocabulary))
+
+    def reads(self, script: str) -> bool:
+        if script == "LATIN":
+            return True
+        spells_bytes = self._scripts["LATIN"] == self._scripts.total()  # and may know anything
+        return spells_bytes or self._scripts[script] >= _WORDS_OF_A_SCRIPT
 
     def embed(self, texts: Sequence[str]) -> list[Encoding]:
         return self._encode(texts, self._prompts[1], "document")

@@ -7,7 +7,7 @@ from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.slots import line_range
 from scema_memory.errors import StorageError
-from scema_memory.model.lines import FORMAT_VERSION, Line
+from scema_memory.model.lines import Line
 from scema_memory.model.values import KINDS, Kind
 
 _PAGE_LINES, _PAGE_BYTES = 500, 4 << 20
@@ -37,7 +37,7 @@ def _lines(
         lines = live.lines(span for *_, span in places)
         for (seq, id, span), line in zip(places, lines, strict=True):
             found.append(
-                (span.line, line.model_copy(update={"id": id, "seq": seq, "v": FORMAT_VERSION}))
+                (span.line, line.model_copy(update={"id": id, "seq": seq, "v": line.least_version}))
             )
             if (size := size + span.end - span.start) > _PAGE_BYTES:
                 break

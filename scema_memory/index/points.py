@@ -11,7 +11,7 @@ from scema_memory.embedding.embedder import Encoding, Vector
 from scema_memory.model import keys
 from scema_memory.text.bm25 import terms_of, weights_of
 
-VERSION = 3
+VERSION = 4
 """Goes up with any change to what a point holds, terms and passages included."""
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from scema_memory.model.decay import decayed
 from scema_memory.model.fold import states
 from scema_memory.model.lines import Line
 from scema_memory.text.times import DAY
@@ -22,4 +21,4 @@ def confidence_curve(lines: Iterable[Line], exponent: float, now: float) -> Curv
     steps = [at - lead for at in changes[1:][-_MOST_STEPS:] for lead in (0, 1)]
     times = sorted({*np.linspace(changes[0], end, _SAMPLES).tolist(), *steps})
     records = ((at, held[changes[bisect(changes, at) - 1]]) for at in times)
-    return [[at, decayed(r.confidence, at - r.last_used_at, exponent)] for at, r in records]
+    return [[at, r.confidence_at(at, exponent)] for at, r in records]

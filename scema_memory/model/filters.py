@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime, tzinfo
 from typing import Annotated, Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, PlainValidator
 from typing_extensions import TypedDict
 
 from scema_memory.model import where
-from scema_memory.model.decay import decayed
 from scema_memory.model.keys import labels
 from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import (
@@ -21,8 +21,14 @@ from scema_memory.model.values import (
     When,
     one_or_many,
 )
+from scema_memory.text.times import offset_of, seconds
 
 _EQUAL = ("source", "session", "outcome")
+
+
+def _with_its_zone(when: object) -> object:
+    seconds(when)
+    return when
 
 
 def _check_where(given: dict[str, Any]) -> dict[str, Any]:
@@ -45,7 +51,7 @@ class Filters(TypedDict, total=False):
     :param min_confidence: The least confidence, after decay.
     :param min_relevance: The least relevance.
     :param as_of: Memory as it stood then.
-    :param now: The time that decay, expiry and "yesterday" are reckoned from.
+    :param now: The time that decay, expiry and "yesterday" are reckoned from, in its own zone.
     """
 
     kinds: Annotated[Kind | Iterable[Kind], one_or_many(Kind)] | None
@@ -60,13 +66,17 @@ class Filters(TypedDict, total=False):
     min_confidence: Share | None
     min_relevance: Share | None
     as_of: When | None
-    now: When | None
+    now: (
+        Annotated[float | datetime | date | str, PlainValidator(_with_its_zone, float | str)] | None
+    )
 
 
 class Selection:
     """Checked filters, with what they leave out filled in."""
 
-    def __init__(self, filters: Filters, now: float, decay: Mapping[Kind, float]) -> None:
+    def __init__(
+        self, filters: Filters, now: float, decay: Mapping[Kind, float], zone: tzinfo | None = UTC
+    ) -> None:
         given: dict[str, Any] = {k: value for k, value in filters.items() if value is not None}
         self.kinds = [kind for kind in KINDS if kind in given.get("kinds", KINDS)]
         self.subject: str = given.get("subject", "").casefold()
@@ -79,11 +89,15 @@ class Selection:
         self.min_confidence: float = given.get("min_confidence", 0)
         self.min_relevance: float = given.get("min_relevance", 0)
         self.as_of: float = given.get("as_of", math.inf)
-        self.now: float = given.get("now", given.get("as_of", now))
+        self.now = seconds(given.get("now", given.get("as_of", now)))
+        self.zone = offset_of(given.get("now")) or zone
+        """None is the machine's."""
+        self.narrows = bool(given.keys() - {"now", "min_relevance"})
+        """Whether it turns any live memory away, other than for its relevance."""
         self.decay = decay
 
     def confidence(self, record: MemoryRecord) -> float:
-        return decayed(record.confidence, self.now - record.last_used_at, self.decay[record.kind])
+        return record.confidence_at(self.now, self.decay[record.kind])
 
     def admits(self, record: MemoryRecord) -> bool:
         return (

@@ -28,7 +28,7 @@ _EDITABLE: dict[type[Body], dict[str, str]] = {
     Counterfactual: {"text": "statement"},
     Realisation: {"text": "note"},
 }
-_OUTER = ("subject", "source", "session", "tags", "metadata")
+_OUTER = ("subject", "source", "session", "tags", "metadata", "pinned")
 
 
 class Supplied(NamedTuple):
@@ -127,6 +127,7 @@ def _created(id: str, line: Line, body: Body) -> MemoryRecord:
         "metadata": line.metadata or {},
         "expires_at": line.expires_at,
         "supersedes": line.supersedes,
+        "pinned": line.pinned,
     }
     if line.confidence is not None and isinstance(body, Procedure):
         given |= {"confidence": line.confidence, "first_confidence": line.confidence}
@@ -141,7 +142,9 @@ def _changes(record: MemoryRecord, line: Line) -> dict[str, Any]:
         case Reinforcement() as trial, Procedure():
             tally = "successes" if trial.success else "failures"
             counted = _counted(record, tally, trial.success, trial.evidence)
-            return counted | used | {"confidence": trial.confidence}
+            run = 0 if trial.success else min(record.failures_in_a_row + 1, MAX_COUNT)
+            outcome = {"confidence": trial.confidence, "failures_in_a_row": run}
+            return counted | outcome | (used if trial.success else {})
         case Tally(supports=supports) as voice, Belief():
             tally = "support" if supports else "contradiction"
             counted = _counted(record, tally, supports, voice.evidence)

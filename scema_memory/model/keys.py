@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, timedelta, tzinfo
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import islice
@@ -9,6 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from scema_memory.model.records import Episode, MemoryRecord
 from scema_memory.model.where import comparable, every_value
+from scema_memory.text.dates import Days, mentions
+from scema_memory.text.passages import PASSAGE_BYTES
 from scema_memory.text.terms import plain
 
 Role = Literal["named source", "named speaker", "named subject"]
@@ -63,6 +66,25 @@ def facets(record: MemoryRecord) -> list[tuple[str, Any]]:
 def filter_keys(record: MemoryRecord) -> list[int]:
     pairs = [*facets(record), *islice(labels(record), _MOST_KEYS + 1)]
     return [key(*pair) for pair in pairs] if len(pairs) <= _MOST_KEYS else [ANY_KEY]
+
+
+def days_told(text: str, at: float, zone: tzinfo | None) -> list[Days]:
+    """The dates that a memory's text names, as read when it was written."""
+    return [mention.days for mention in mentions(text[:PASSAGE_BYTES], at, zone)[:4]]
+
+
+def months_told(record: MemoryRecord) -> list[int]:
+    return sorted(
+        {key for days in days_told(record.text, record.at, UTC) for key in month_keys(days)}
+    )
+
+
+def month_keys(days: Days) -> list[int]:
+    """With a day to spare on either side, for any time zone. A long period has none."""
+    if days.length > 366:
+        return []
+    reach = (days.first + timedelta(n) for n in (*range(-1, days.length, 28), days.length))
+    return [key("month told", month) for month in {(day.year, day.month) for day in reach}]
 
 
 def name_words(text: str) -> list[str]:

@@ -19,7 +19,7 @@ from scema_memory.model.values import (
     Share,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_LINE = 8 << 20  # holds a text at its limit even if every character needs escaping
 
 
@@ -56,6 +56,7 @@ class Fields(TypedDict, total=False):
     :param session: The conversation that it is a turn of, or None.
     :param tags: All of its tags.
     :param metadata: All of its metadata.
+    :param pinned: Whether it is in every brief and context, and does not decay.
     :param outcome: How an episode went.
     :param evidence: All of an episode's evidence.
     :param name: A procedure's name.
@@ -69,6 +70,7 @@ class Fields(TypedDict, total=False):
     session: str | None
     tags: list[str]
     metadata: Metadata
+    pinned: bool
     outcome: Outcome
     evidence: list[str]
     name: str
@@ -122,6 +124,7 @@ class Past(Frozen):
     evidence_against: list[str]
     superseded_at: Integer | None
     first_confidence: Share | None
+    failures_in_a_row: Count = Field(default=0, exclude_if=operator.not_)
 
 
 class Line(Frozen):
@@ -145,6 +148,7 @@ class Line(Frozen):
     ttl: Number | None = _optional()
     expires_at: Number | None = _optional()
     supersedes: str | None = _optional()
+    pinned: bool = Field(default=False, exclude_if=operator.not_)
     embedding: str | None = _optional()
     model: str | None = _optional()
     past: Past | None = _optional()
@@ -152,6 +156,12 @@ class Line(Frozen):
     @property
     def creates(self) -> bool:
         return isinstance(self.body, Body) or self.body.body == "erasure"
+
+    @property
+    def least_version(self) -> int:
+        """The oldest format that reads it rightly, which is the one that it is written in."""
+        pins = self.pinned or (isinstance(self.body, Update) and "pinned" in self.body.fields)
+        return 2 if pins else 1
 
     def encode(self) -> bytes:
         data = self.model_dump_json().encode()

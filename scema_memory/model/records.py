@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, computed_field
 
+from scema_memory.model.decay import decayed
 from scema_memory.model.values import (
     DEFAULT_NAMESPACE,
     Count,
@@ -141,6 +142,9 @@ class MemoryRecord(Frozen):
     superseded_at: _Stamp | None = None
     realised: Number | None = None
     """A counterfactual's outcome; None while it is unresolved."""
+    pinned: bool = False
+    failures_in_a_row: Count = 0
+    """A procedure's, since it last worked."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -162,13 +166,18 @@ class MemoryRecord(Frozen):
             case Belief(support=support, contradiction=against):
                 return f"{support} for, {against} against" + ", contested" * self.contested
             case Procedure(successes=successes, failures=failures):
-                return f"{successes} succeeded, {failures} failed"
+                run = f", the last {self.failures_in_a_row} in a row" * (self.failures_in_a_row > 1)
+                return f"{successes} succeeded, {failures} failed{run}"
             case Counterfactual(projected=projected) if self.realised is None:
                 return f"not taken, unresolved: {projected:g} is only a projection"
             case Counterfactual(projected=projected):
                 return f"not taken, projected {projected:g}, realised {self.realised:g}"
             case Realisation(realised=realised):
                 return f"realised {realised:g}"
+
+    def confidence_at(self, now: float, exponent: float) -> float:
+        """After decay, which spares what is pinned."""
+        return decayed(self.confidence, 0 if self.pinned else now - self.last_used_at, exponent)
 
     def expired(self, now: float) -> bool:
         return self.expires_at is not None and self.expires_at <= now

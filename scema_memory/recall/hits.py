@@ -1,5 +1,6 @@
 """What a recall returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from scema_memory.model.records import MemoryRecord, Related
@@ -34,6 +35,10 @@ class Hit:
     """The model's cosine between the query and the passage."""
     cursor: str | None = None
     """In a listing, what `after=` takes to go on from here."""
+    later: list[MemoryRecord] = field(default_factory=list)
+    """Later memories that may outdate this one, latest first."""
+    copies: int = 1
+    """With `distinct`, how many memories say this."""
 
 
 def qualified(record: MemoryRecord) -> str:
@@ -47,12 +52,13 @@ def hit(
     explanation: dict[str, float],
     passage: int | None = None,
     similarity: float | None = None,
+    later: Sequence[MemoryRecord] = (),
 ) -> Hit:
     shown, score = (record.id, record.kind, record.text, record.standing), sum(explanation.values())
     parts = passages(shown[2]) if passage is not None else ()
     best = parts[min(passage or 0, len(parts) - 1)] if len(parts) > 1 else None
     figures = float(score), relevance, confidence, explanation
-    return Hit(*shown, *figures, record, best, [], record.namespace, similarity)
+    return Hit(*shown, *figures, record, best, [], record.namespace, similarity, None, list(later))
 
 
 def behind(last: Hit, deeper: Hit) -> Hit:

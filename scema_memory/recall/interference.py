@@ -8,8 +8,8 @@ import numpy as np
 
 from scema_memory.catalog.slots import kind_of
 from scema_memory.embedding.embedder import Baseline
-from scema_memory.recall.matching import Array, vectors_of
-from scema_memory.recall.signals import Pool
+from scema_memory.recall.matching import Array
+from scema_memory.recall.pool import Pool
 from scema_memory.text.bm25 import terms_of
 
 NOISE = 2.0
@@ -18,7 +18,7 @@ _CONTENDERS = 24  # only so many of the best are compared
 _STRONGER = 0.05  # in ln(confidence): about a tenth less idle
 _SAME_MEANING, _SAME_TOPIC = 0.85, 0.55  # cosines: twins; twins if their words agree too
 _SAME_WORDS = 0.5  # the share of their terms that two have in common
-_JUST_BEHIND = 0.01
+JUST_BEHIND = 0.01
 
 
 def interference(
@@ -27,10 +27,11 @@ def interference(
     """What puts each memory just behind its stronger twins."""
     best = np.lexsort((strength, score.round(5)))[::-1][:_CONTENDERS]
     lead, gap = score[best, None] - score[best], strength[best] - strength[best, None]
-    vectors = vectors_of([pool.candidates[n] for n in best])
-    cosine = (np.vecdot(vectors[:, None], vectors) - baseline.text) / (1 - baseline.text)
-    near = (cosine > _SAME_TOPIC) | (cosine == 0)  # 0 where there are no vectors
-    rivals = near & (lead > -_JUST_BEHIND) & (lead < NOISE) & (gap > _STRONGER)
+    vectors = pool.vectors[best]
+    similarity = np.vecdot(vectors[:, None], vectors)
+    cosine = baseline.text.like(Baseline().text, similarity)
+    near = (cosine > _SAME_TOPIC) | (similarity == 0)  # 0 where there are no vectors
+    rivals = near & (lead > -JUST_BEHIND) & (lead < NOISE) & (gap > _STRONGER)
 
     def answers(entry: int) -> list[object]:
         """Equal for two that neither their kind nor anything asked for tells apart."""
@@ -44,7 +45,7 @@ def interference(
         terms = (pool.candidates[entry].passage.terms for entry in (weaker, stronger))
         twins = cosine[pair] > _SAME_MEANING or _overlap(*terms)
         if twins and answers(weaker) == answers(stronger):
-            setbacks[weaker] = min(setbacks[weaker], -lead[pair] - _JUST_BEHIND)
+            setbacks[weaker] = min(setbacks[weaker], -lead[pair] - JUST_BEHIND)
     return setbacks
 
 

@@ -36,3 +36,15 @@ def place_of(cursor: str | None) -> Recency:
     if not (parts := re.fullmatch(r"(-?\d{1,19})\.(\d{1,19})\.(\d{1,12})", cursor)):
         raise InvalidInputError(f"after must be the cursor of a listed hit, got {cursor[:80]!r}")
     return float(parts[1]), min(int(parts[2]), MAX_COUNT), int(parts[3])
+
+
+def pinned(view: View, past: Past | None, selection: Selection) -> list[Hit]:
+    rows = [
+        row for row in view.catalog.pinned(view.namespace) if row.memory.changed_at <= view.as_of
+    ]
+    records = [row.memory.record for row in rows] + list(past.records.values() if past else ())
+    return [
+        hit(view.catalog.resolved(record, view.as_of), record.confidence, 1.0, {})
+        for record in records
+        if record.pinned and selection.admits(record)
+    ]

@@ -15,41 +15,37 @@ from scema_memory.text.bm25 import TERM
 
 Array = NDArray[Any]
 
-MEANING = 8.0
-"""Per unit of cosine between the whole query and the whole passage."""
-TOKENS = 13.0
-"""Per unit of token match, which sees the one relevant clause in a passage about much else."""
-KEYWORDS = 2.7
-"""For all of the query's words, by BM25."""
+_HELD = 0.5
+"""The least that a token matches by, if the memory holds its word: in another form, or in a tag."""
+_DEFAULT = Baseline()
 
 
 class Matches(NamedTuple):
-    """With a column for each candidate."""
+    """With a column for each candidate. All but `similarity` are on the default model's scale."""
 
+    similarity: Array
     cosine: Array
-    """As the model gives it. The others are in nats."""
-    meaning: Array
     tokens: Array
-    """A row for each of the query's tokens."""
+    """A row for each of the query's tokens: how near the passage comes to it, up to 1."""
     keywords: Array
-    """A row for each of its keywords."""
+    """A row for each of its keywords: their part of BM25, where all of them held once make 1."""
 
 
 def match(query: Query, candidates: Sequence[Candidate], baseline: Baseline) -> Matches:
     # Row by row, so that a cosine does not depend on which others are computed with it.
-    raw = np.vecdot(vectors_of(candidates), query.vector)[None]
-    cosine = _above(baseline.text, raw)
+    similarity = np.vecdot(vectors_of(candidates), query.vector)[None]
+    cosine = baseline.text.like(_DEFAULT.text, similarity)
+    keywords = bm25(query.keywords, [c.passage.terms for c in candidates])
     nearness = _token_matches(query, [c.tokens for c in candidates], cosine, baseline)
-    read = 1 - query.unread
-    return Matches(
-        raw,
-        cosine * (read * MEANING),
-        # Diminishing returns: to come near every word is better than to hit one and miss another.
-        nearness * (2 - nearness) * (query.token_shares * (read * TOKENS)),
-        # What the model cannot read, the keywords have to carry.
-        bm25(query.keywords, [c.passage.terms for c in candidates])
-        * (KEYWORDS + query.unread * TOKENS),
-    )
+    rows = {term: row for row, term in enumerate(query.keywords.terms)}
+    if held := [
+        (token, rows[term]) for token, term in enumerate(query.token_terms) if term in rows
+    ]:
+        tokens, words = map(list, zip(*held, strict=True))
+        nearness[tokens] = np.maximum(nearness[tokens], np.where(keywords[words] > 0, _HELD, -1))
+    nearness = np.minimum(nearness, 1)
+    # Diminishing returns: to come near every word is better than to hit one and miss another.
+    return Matches(similarity, cosine, nearness * (2 - nearness), keywords)
 
 
 def vectors_of(candidates: Sequence[Candidate]) -> Array:
@@ -68,18 +64,13 @@ def bm25(keywords: Sparse, terms: Sequence[bytes]) -> Array:
     return rows
 
 
-def _above(zero: float, cosines: Array) -> Array:
-    return (cosines - zero) / (1 - zero) if zero else cosines
-
-
 def _token_matches(query: Query, tokens: list[bytes], cosine: Array, baseline: Baseline) -> Array:
     """Where there are no token vectors, the cosine stands in."""
-    if not query.tokens or not any(tokens):
-        return cosine
-    counts = np.array(list(map(len, tokens))) // (8 * token_width(len(query.vector)))
-    having = counts.nonzero()[0]
-    firsts = (counts.cumsum() - counts)[having]
-    found = token_match(query.tokens, b"".join(tokens), firsts, len(query.vector))
-    matches = cosine.repeat(len(found), axis=0)
-    matches[:, having] = _above(baseline.token, found)
+    matches = cosine.repeat(len(query.token_terms) or 1, axis=0)
+    if query.tokens and any(tokens):
+        counts = np.array(list(map(len, tokens))) // (8 * token_width(len(query.vector)))
+        having = counts.nonzero()[0]
+        firsts = (counts.cumsum() - counts)[having]
+        found = token_match(query.tokens, b"".join(tokens), firsts, len(query.vector))
+        matches[:, having] = baseline.token.like(_DEFAULT.token, found)
     return matches

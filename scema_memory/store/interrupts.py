@@ -5,19 +5,29 @@ but a traceback keeps it alive, and a REPL or a future keeps the traceback. So t
 own frames are cleared before the exception leaves the verb.
 """
 
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TypeVar
 
 T = TypeVar("T")
+_OURS = ("scema_memory", "contextlib", "weakref", "_weakrefset")
 
 
 def leaving_nothing_held(work: Callable[[], T]) -> T:
+    callers_own = sys.exception()
     try:
         return work()
     except BaseException as error:
-        _clear_our_frames(error)
+        cause: BaseException | None = error
+        interrupt = None
+        while cause and cause is not callers_own:
+            _clear_our_frames(cause)
+            interrupt = cause if isinstance(cause, KeyboardInterrupt) else interrupt
+            cause = cause.__context__
+        if interrupt and interrupt is not error:  # it made some tidying fail, as in `rmtree`
+            raise interrupt from None
         raise
 
 
@@ -27,12 +37,8 @@ def each_leaving_nothing_held(items: Iterator[T]) -> Iterator[T]:
             yield leaving_nothing_held(items.__next__)
 
 
-def _clear_our_frames(error: BaseException | None) -> None:
-    while error:
-        for frame, _ in traceback.walk_tb(error.__traceback__):
-            if frame.f_globals.get("__name__", "").startswith(
-                ("scema_memory", "contextlib", "weakref", "_weakrefset")
-            ):
-                with suppress(RuntimeError):  # it is still running
-                    frame.clear()
-        error = error.__context__
+def _clear_our_frames(error: BaseException) -> None:
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__", "").startswith(_OURS):
+            with suppress(RuntimeError):  # it is still running
+                frame.clear()

@@ -5,6 +5,7 @@ import os
 import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -41,6 +42,7 @@ class MemoryStore(Verbs):
         qdrant_api_key: str | None = None,
         decay: float | Mapping[Kind, float] | None = None,
         strategy: Strategy | str | None = None,
+        timezone: str | None = None,
         clock: Callable[[], float] = time.time,
         **qdrant_settings: object,
     ) -> None:
@@ -53,6 +55,7 @@ class MemoryStore(Verbs):
             "qdrant_api_key": qdrant_api_key,
             "decay": decay,
             "strategy": strategy,
+            "timezone": timezone,
         }
         self._live = LiveCatalog(root_at(root))
         self._setup, self._clock = Setup(self._live, arguments), clock
@@ -72,6 +75,11 @@ class MemoryStore(Verbs):
     def decay(self) -> dict[Kind, float]:
         """The exponent for each kind."""
         return dict(self._setup.settings.decay)
+
+    @property
+    def timezone(self) -> tzinfo | None:
+        """The zone of the dates that are read and shown. None is the machine's."""
+        return self._setup.settings.timezone
 
     def now(self) -> float:
         """The store's clock."""

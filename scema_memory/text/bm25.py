@@ -2,6 +2,7 @@
 
 import struct
 from collections import Counter
+from collections.abc import Iterable
 from typing import cast
 
 import numpy as np
@@ -13,8 +14,10 @@ _pack = struct.Struct("<If").pack
 _SATURATION, _LENGTH_SHARE, _MEAN_TERMS = 1.2, 0.75, 40
 
 
-def weighted(counts: Counter[int]) -> bytes:
+def weighted(counts: Counter[int], extra: Iterable[int] = ()) -> bytes:
+    """Each `extra` term counts as held once, and does not make the passage longer."""
     damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * counts.total() / _MEAN_TERMS)
+    counts = Counter(dict.fromkeys(extra, 1) | counts) if extra else counts
     weights = {n: n * (_SATURATION + 1) / (n + damping) for n in set(counts.values())}
     return b"".join(map(_pack, counts, map(weights.__getitem__, counts.values())))
 

@@ -1,12 +1,11 @@
-"""The period that an English query names, in UTC. As a guess, it rewards and never filters."""
+"""The periods that English text names. As a guess, a period rewards and never filters."""
 
 import re
 from calendar import monthrange
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
-
-from scema_memory.text.times import DAY
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
@@ -19,39 +18,34 @@ _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday",
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _COUNTS = {"a": 1, "a few": 3} | {name: number for number, name in enumerate(_NUMBERS, 1)}
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
+_NEAR_DAYS = {"day before yesterday": -2, "yesterday": -1, "last night": -1}
+_NEAR_DAYS |= {"day after tomorrow": 2, "tomorrow": 1}
+_STEPS = {"last": -1, "this": 0, "next": 1, "coming": 1}
 
-_MONTH = rf"(?P<month>{'|'.join(_MONTH_NUMBER)})\b\.?"
+# "may" is a month only where it cannot be the verb.
+_MAY = "(?-i:May)|may(?! [a-z])|(?<=in )may"
+_MONTH = rf"(?P<month>{'|'.join(m for m in _MONTH_NUMBER if m != 'may')}|{_MAY})\b\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = rf"(?P<unit>{'|'.join(_UNIT_DAYS)})s?"
-_LEAD = "(?:in|during|of|last|this|early|late|mid)[ -]"  # "may" and "2048" alone are no dates
-_CALENDAR = [
-    re.compile(rf"\b{pattern}\b")
-    for pattern in (
-        rf"{_YEAR}[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d))?",
-        rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
-        rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?",
-        rf"{_MONTH},? (?:of )?{_YEAR}",
-        rf"{_LEAD}{_MONTH}",
-        rf"{_LEAD}{_YEAR}",
-    )
-]
-_RELATIVE = re.compile(
-    r"\b(?:(?P<before>day before yesterday)|(?P<yesterday>yesterday|last night)"
-    r"|today|tonight|this (?:morning|afternoon|evening)"
-    rf"|(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})"
-    r"|(?P<which>last|this|past) (?P<period>weekend|week|month|year))\b(?! of)"
-)
-_BETWEEN = re.compile(r"\b(?:between|from) (.{1,20}?) (?:and|to|until) (.{1,24})")
-_AGO = re.compile(rf"\b{_COUNT} {_UNIT} ago\b")
-_LATEST = re.compile(rf"\b(?:last|past) {_COUNT} {_UNIT}\b")
-_HINTS = {
-    *_MONTH_NUMBER,
-    *_WEEKDAYS,
-    *("today", "tonight", "yesterday", "this", "last", "past", "ago"),
+_LEAD = "(?P<lead>in|during|of|last|this|next|early|late|mid)[ -]"  # "2048" alone is no date
+_HINTS = {*_MONTH_NUMBER, *_WEEKDAYS, *("today", "tonight", "yesterday", "tomorrow", "night")}
+_HINTS |= {
+    "morning",
+    "afternoon",
+    "evening",
+    "weekend",
+    *_UNIT_DAYS,
+    *(f"{u}s" for u in _UNIT_DAYS),
 }
-_WORD = re.compile(r"[a-z]+|\d")
+_WORD = re.compile(r"[a-z]+|(?:19|20)\d\d")
+_BETWEEN = re.compile(r"\b(?:between|from) (.{1,20}?) (?:and|to|until) (.{1,24})", re.IGNORECASE)
+_AHEAD = re.compile(
+    r"\b(will|going to|(up)?coming|plan(s|ned|ning)?|scheduled|due|booked)\b|'ll", re.I
+)
+_PRESENT = re.compile(r"\b(is|are|am|do|does|can|should)\b|(what|it)'s", re.IGNORECASE)
+_BEHIND = re.compile(r"\b(did|was|were|had|happened)\b", re.IGNORECASE)
 
 
 class Period(NamedTuple):
@@ -59,73 +53,131 @@ class Period(NamedTuple):
     end: float
 
 
-def named_period(query: str, now: float) -> Period | None:
-    query = query.lower()
-    if not any(word in _HINTS or word.isdigit() for word in _WORD.findall(query)):
-        return None
-    today = datetime.fromtimestamp(now, UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    if (ends := _BETWEEN.search(query)) and (last := _calendar_date(f"in {ends[2]}", today)):
-        # "between 3 and 9 May 2023": the first date takes what it lacks from the second.
-        until = datetime.fromtimestamp(last.end - 1, UTC)
-        first = _calendar_date(f"in {ends[1]}", until) or _calendar_date(
-            f"{ends[1]} {_MONTHS[until.month - 1]}", until
-        )
-        if first and first.start < last.end:
-            return Period(first.start, last.end)
-    if period := _calendar_date(query, today):
-        return period
-    return _counted_period(query, today.timestamp()) or _relative_period(query, today)
+class Days(NamedTuple):
+    first: date
+    length: int
+
+    def period(self, zone: tzinfo | None) -> Period:
+        """With no zone, in the machine's."""
+        ends = self.first, self.first + timedelta(self.length)
+        return Period(*(datetime.combine(day, time(), zone).timestamp() for day in ends))
 
 
-def _calendar_date(text: str, today: datetime) -> Period | None:
-    for pattern in _CALENDAR:
-        if found := pattern.search(text):
-            with suppress(ValueError):  # 31 February
-                return _calendar_period(found.groupdict(), today)
-    return None
+class Mention(NamedTuple):
+    days: Days
+    start: int
+    """Where in the text."""
+    end: int
 
 
-def _days(first: float, count: float) -> Period:
-    return Period(first, first + count * DAY)
+def mentions(text: str, now: float, zone: tzinfo | None) -> list[Mention]:
+    """The most exact first, as read at `now`."""
+    if not any(word in _HINTS or word.isdigit() for word in _WORD.findall(text.lower())):
+        return []
+    found: list[Mention] = []
+    with suppress(ValueError, OverflowError, OSError):  # no calendar holds that time
+        today = datetime.fromtimestamp(now, zone).date()
+        found += _between(text, today)
+        found += _scan(text, today, _tense(text), found)
+    return [mention for mention in found if 1000 < mention.days.first.year < 9000]
 
 
-def _calendar_period(parts: dict[str, str | None], today: datetime) -> Period:
-    name, day = parts.get("month"), int(parts.get("day") or 0)
+def _tense(text: str) -> int:
+    """Whether a date with no year lies ahead (1), behind (-1) or on the nearer side (0)."""
+    if _BEHIND.search(text):
+        return -1
+    return 1 if _AHEAD.search(text) else 0 if _PRESENT.search(text) else -1
+
+
+def _scan(text: str, today: date, tense: int, taken: list[Mention]) -> list[Mention]:
+    found: list[Mention] = []
+    for pattern, read in _FORMS:
+        for match in pattern.finditer(text):
+            if not any(m.start < match.end() and match.start() < m.end for m in taken + found):
+                parts = {name: part.lower() for name, part in match.groupdict().items() if part}
+                with suppress(ValueError):  # 31 February
+                    found.append(Mention(read(parts, today, tense), *match.span()))
+    return found
+
+
+def _between(text: str, today: date) -> list[Mention]:
+    """In "between 3 and 9 May 2023", the first date takes what it lacks from the second."""
+    ends = _BETWEEN.search(text)
+    if not (ends and (last := _scan(f"in {ends[2]}", today, _tense(text), []))):
+        return []
+    until = last[0].days.first + timedelta(last[0].days.length - 1)
+    for phrase in (f"in {ends[1]}", f"{ends[1]} {_MONTHS[until.month - 1].title()}"):
+        if (first := _scan(phrase, until, -1, [])) and (day := first[0].days.first) <= until:
+            end = ends.start(2) + last[0].end - len("in ")
+            return [Mention(Days(day, (until - day).days + 1), ends.start(), end)]
+    return []
+
+
+def _calendar(parts: dict[str, str], today: date, tense: int) -> Days:
+    day, name = int(parts.get("day", 0)), parts.get("month")
     month = (_MONTH_NUMBER.get(name) or int(name)) if name else 0
-    # With no year, the latest such date that has begun.
-    year = int(parts.get("year") or today.year - ((month, day) > (today.month, today.day)))
-    first = datetime(year, month or 1, day or 1, tzinfo=UTC).timestamp()
-    return _days(first, 1 if day else monthrange(year, month)[1] if month else 366)
+    if "year" in parts:
+        year = int(parts["year"])
+    else:
+        ahead = (month - today.month) * 31 + (day - today.day if day else 0)  # roughly, in days
+        tense = _STEPS.get(parts.get("lead", ""), tense)
+        if tense:
+            year = today.year + tense * (ahead * tense < 0)
+        else:
+            year = today.year - round(ahead / 372)
+    first = date(year, month or 1, day or 1)
+    if not name:
+        return Days(first, (date(year + 1, 1, 1) - first).days)
+    return Days(first, 1 if day else monthrange(year, month)[1])
 
 
-def _counted_period(query: str, midnight: float) -> Period | None:
-    found = _AGO.search(query) or _LATEST.search(query)
-    if not found:
-        return None
-    unit = _UNIT_DAYS[found["unit"]]
-    back = (_COUNTS.get(found["count"]) or int(found["count"])) * unit
-    if found.re is _AGO:  # "two weeks ago" is meant to the nearest week
-        return _days(midnight - (back + unit // 2) * DAY, unit)
-    return _days(midnight - back * DAY, back + 1)
+def _counted(parts: dict[str, str], today: date, tense: int) -> Days:
+    unit = _UNIT_DAYS[parts["unit"]]
+    days = (_COUNTS.get(parts["count"]) or int(parts["count"])) * unit
+    if parts["way"] in ("ago", "in"):  # "two weeks ago" is meant to the nearest week
+        return Days(today + timedelta((days if parts["way"] == "in" else -days) - unit // 2), unit)
+    return Days(today if parts["way"] == "next" else today - timedelta(days), days + 1)
 
 
-def _relative_period(query: str, today: datetime) -> Period | None:
-    found = _RELATIVE.search(query)
-    if not found:
-        return None
-    back, days = 2 if found["before"] else 1 if found["yesterday"] else 0, 1
-    if found["weekday"]:
-        back = (today.weekday() - _WEEKDAYS.index(found["weekday"])) % 7 or 7
-    elif found["period"] == "weekend":
-        back, days = today.weekday() + 2 if found["which"] != "this" else today.weekday() - 5, 2
-    elif period := found["period"]:
-        into = {"week": today.weekday(), "month": today.day - 1}.get(
-            period, today.timetuple().tm_yday - 1
-        )
-        length = _UNIT_DAYS[period] + (period == "month")
-        back, days = {
-            "this": (into, into + 1),
-            "last": (into + length, length),
-            "past": (length, length + 1),
-        }[found["which"]]
-    return _days(today.timestamp() - back * DAY, days)
+def _near(parts: dict[str, str], today: date, tense: int) -> Days:
+    return Days(today + timedelta(_NEAR_DAYS.get(parts["near"], 0)), 1)
+
+
+def _weekday(parts: dict[str, str], today: date, tense: int) -> Days:
+    ahead = (_WEEKDAYS.index(parts["weekday"]) - today.weekday()) % 7
+    if parts["which"] == "last" or (parts["which"] != "next" and tense < 0):
+        return Days(today + timedelta(ahead - 7), 1)
+    return Days(today + timedelta(ahead or 7 * (parts["which"] == "next")), 1)
+
+
+def _relative(parts: dict[str, str], today: date, tense: int) -> Days:
+    unit, step = parts["period"], _STEPS.get(parts["which"], -1)
+    if parts["which"] == "past" and unit != "weekend":
+        return Days(today - timedelta(_UNIT_DAYS[unit]), _UNIT_DAYS[unit] + 1)
+    if unit == "year":
+        return _calendar({"year": str(today.year + step)}, today, tense)
+    if unit == "month":
+        year, month = divmod(today.year * 12 + today.month - 1 + step, 12)
+        return _calendar({"year": str(year), "month": str(month + 1)}, today, tense)
+    monday = today + timedelta(7 * step - today.weekday())
+    return Days(monday, 7) if unit == "week" else Days(monday + timedelta(5), 2)
+
+
+_Reader = Callable[[dict[str, str], date, int], Days]
+_PATTERNS: list[tuple[str, _Reader]] = [
+    (rf"{_YEAR}[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d))?", _calendar),
+    (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
+    (rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?", _calendar),
+    (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
+    (rf"{_LEAD}{_MONTH}", _calendar),
+    (rf"{_LEAD}{_YEAR}", _calendar),
+    (rf"{_COUNT} {_UNIT} (?P<way>ago)", _counted),
+    (rf"(?P<way>last|past|next|in) {_COUNT} {_UNIT}", _counted),
+    (rf"(?P<near>{'|'.join(_NEAR_DAYS)}|today|tonight|this (?:morning|afternoon|evening))", _near),
+    (rf"(?P<which>last|on|this|next) (?P<weekday>{'|'.join(_WEEKDAYS)})\b(?! of)", _weekday),
+    (
+        r"(?P<which>last|this|past|next|coming) (?P<period>weekend|week|month|year)\b(?! of)",
+        _relative,
+    ),
+]
+_FORMS = [(re.compile(rf"\b{pattern}\b", re.IGNORECASE), read) for pattern, read in _PATTERNS]

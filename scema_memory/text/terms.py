@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
+from string import ascii_lowercase
 from typing import TypeVar
 
 import regex
@@ -27,12 +28,13 @@ _FOREIGN = regex.compile(r"[\p{L}--\p{Latin}]", regex.V1)
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
 # Normalising sorts a run of marks in quadratic time. No language has more than a few in a row.
 _HEAP_OF_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
+_SIGNED = regex.compile(r"(?<!\w)(?:\p{L}\w*(?:\+\+|#)(?!\w)|-\d+)")  # C++, C#, -18
 _CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)$", regex.IGNORECASE)
 
 _ENDINGS = "?!.,"
 T = TypeVar("T")
 
-_stemmer = Stemmer.Stemmer("english", 0)
+_ENGLISH, _RUSSIAN = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0)
 
 
 def remembering_words(analyse: Callable[[str], T]) -> Callable[[str], T]:
@@ -47,7 +49,8 @@ def _term(text: str) -> int:
 
 def _stem(word: str) -> int:
     word = word.casefold()
-    return _term(_stemmer.stemWord(BASE_FORMS.get(word, word)))
+    stemmer = _RUSSIAN if "а" <= word[:1] <= "я" else _ENGLISH
+    return _term(stemmer.stemWord(BASE_FORMS.get(word, word)))
 
 
 def plain(text: str) -> str:
@@ -59,6 +62,10 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFC", bare)
 
 
+def _signed(word: str) -> list[int]:
+    return [_term(name.casefold()) for name in _SIGNED.findall(word)]
+
+
 def _ordinary(word: str) -> bool:
     return word.isascii() and word.isalpha() and word[1:].islower()
 
@@ -68,7 +75,7 @@ def word_terms(word: str) -> tuple[int, ...]:
     """The terms of one run of text between spaces."""
     if _ordinary(bare := word.rstrip(_ENDINGS)):
         return (_stem(bare),)
-    found: list[int] = []
+    found = _signed(word)
     for piece in _PIECE.finditer(plain(word)):
         if run := piece[1]:
             found += map(_term, chain(run, map("".join, pairwise(run))))
@@ -100,7 +107,7 @@ def literal_terms(word: str) -> tuple[int, ...]:
     """The terms that a model blurs or has never seen: whole identifiers and other scripts."""
     if _ordinary(word.rstrip(_ENDINGS)):
         return ()
-    found: list[int] = []
+    found = _signed(word)
     for piece in _PIECE.finditer(plain(word)):
         if piece[1] or _FOREIGN.search(piece[0]):
             found += word_terms(piece[0])
@@ -109,14 +116,37 @@ def literal_terms(word: str) -> tuple[int, ...]:
     return tuple(found)
 
 
-_YOU, _WE = distinct_terms("you your"), distinct_terms("I me my we our")
+def changed(term: int) -> int:
+    """The form that a term also takes in a text that tells of a change."""
+    return term ^ 0x5BD1E995
 
 
-def addressing(counts: Counter[int]) -> int:
-    """How much a turn is about its listener and not its speaker, in per cent, by its pronouns."""
-    you = sum(counts[term] for term in counts.keys() & _YOU)
-    return you and 100 * you // (you + sum(counts[term] for term in counts.keys() & _WE))
+def near_misses(word: str) -> dict[int, str]:
+    """By term, what a word may have been with one slip undone. Its first letter stands."""
+    cuts = [(word[:n], word[n:]) for n in range(1, len(word) + 1)]
+    forms = chain(
+        (head + tail[1] + tail[0] + tail[2:] for head, tail in cuts if len(tail) > 1),
+        (head + tail[1:] for head, tail in cuts),
+        (
+            head + letter + tail[n:]
+            for n in (0, 1)
+            for head, tail in cuts
+            for letter in ascii_lowercase
+        ),
+    )
+    return {_stem(form): form for form in reversed(list(forms))}
+
+
+def script_of(word: str) -> str:
+    """Of its first letter that is not Latin, as Unicode names it."""
+    letter = None if word.isascii() else _FOREIGN.search(word)
+    return unicodedata.name(letter[0], "?").split()[0] if letter else "LATIN"
 
 
 STOP_TERMS = frozenset(distinct_terms(STOP_WORDS))
 """They are indexed, and left out only of a query that has other words."""
+
+
+def content_terms(text: str) -> set[int]:
+    """Without stop words, and with an identifier such as `depends_on` as its words."""
+    return distinct_terms(text.replace("_", " ")) - STOP_TERMS

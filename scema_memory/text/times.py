@@ -3,7 +3,7 @@
 import re
 import reprlib
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, tzinfo
 from itertools import product
 from numbers import Real
 from typing import cast
@@ -41,11 +41,24 @@ def seconds_in_file(value: object) -> float:
     return seconds(value)
 
 
-def iso(at: float) -> str:
-    """A time for people. One that no calendar holds, which a log may, stays a number."""
+def offset_of(when: object) -> tzinfo | None:
+    """The zone that a time was given in, if any."""
+    moment = _from_text(when.strip()) if isinstance(when, str) else when
+    return moment.tzinfo if isinstance(moment, datetime) else None
+
+
+def iso(at: float, zone: tzinfo | None = UTC) -> str:
+    """A time for people; with no zone, in the machine's. One beyond any calendar is a number."""
     if not -MAX_SECONDS / 2 < at < MAX_SECONDS:
         return str(at)
-    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    moment = datetime.fromtimestamp(at, UTC).astimezone(zone)
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def day_of(at: float, zone: tzinfo | None) -> str:
+    if not -MAX_SECONDS / 2 < at < MAX_SECONDS:
+        return str(at)
+    return datetime.fromtimestamp(at, zone).date().isoformat()
 
 
 def _from_text(text: str) -> datetime | float:

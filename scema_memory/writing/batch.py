@@ -17,7 +17,6 @@ from scema_memory.errors import InvalidInputError, NotFoundError, validating
 from scema_memory.model import namesakes
 from scema_memory.model.fold import Memory, apply, states
 from scema_memory.model.lines import (
-    FORMAT_VERSION,
     Change,
     Ending,
     Expiry,
@@ -146,6 +145,8 @@ class Batch:
         idle = max(0.0, self.now - record.last_used_at)
         context = ReinforcementContext(body.successes, body.failures, idle, first)
         confidence = reinforced(strategy, record.confidence, success, context)
+        if not success:  # whatever the strategy, a failure never makes it surer
+            confidence = min(confidence, record.confidence)
         trial = Reinforcement(success=success, confidence=confidence, evidence=evidence)
         return self.change(record, trial)
 
@@ -222,7 +223,7 @@ class Batch:
             )
         self._seq = min(self._seq + 1, MAX_COUNT)
         numbered = {
-            "v": FORMAT_VERSION,
+            "v": line.least_version,
             "seq": self._seq,
             "nth": entry.memory.lines if entry else 0,
         }

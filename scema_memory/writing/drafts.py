@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from scema_memory.embedding.embedder import Embedder, checked_vector
 from scema_memory.model.fold import Supplied
-from scema_memory.model.lines import FORMAT_VERSION, Line, Past
+from scema_memory.model.lines import Line, Past
 from scema_memory.model.records import (
     Body,
     Counterfactual,
@@ -48,6 +48,7 @@ class Details(TypedDict, total=False):
     :param metadata: Any JSON object, for `where`.
     :param ttl: The seconds until it expires.
     :param supersedes: The id of an older memory that it retires.
+    :param pinned: Keep it in every brief and context, and from decaying.
     :param embedding: Your own vector.
     """
 
@@ -60,6 +61,7 @@ class Details(TypedDict, total=False):
     metadata: JsonObject | None
     ttl: Duration | None
     supersedes: Name | None
+    pinned: bool | None
     embedding: Embedding | None
 
 
@@ -99,9 +101,7 @@ def draft(
     given["at"] = math.floor(given["at"]) if dated else 0
     given.setdefault("id", _natural_id(body))
     given |= supplied(details.get("embedding"), embedder)
-    line = Line(
-        ns=namespace, kind=body.kind, body=body, v=FORMAT_VERSION, confidence=confidence, **given
-    )
+    line = Line(ns=namespace, kind=body.kind, body=body, v=1, confidence=confidence, **given)
     return Draft(line, dated)
 
 
@@ -154,7 +154,7 @@ def restating(record: MemoryRecord, namespace: str, vector_of: Supplied | None =
     return Line(
         **{name: getattr(record, name) for name in _CARRIED},
         ns=namespace,
-        v=FORMAT_VERSION,
+        v=1,
         metadata=record.metadata or None,
         confidence=record.confidence if record.kind == "procedural" else None,
         embedding=b64encode(vector).decode() if vector else None,
@@ -165,7 +165,7 @@ def restating(record: MemoryRecord, namespace: str, vector_of: Supplied | None =
 
 _CARRIED = (
     *("id", "kind", "at", "subject", "tags", "body", "source", "session", "expires_at"),
-    "supersedes",
+    *("supersedes", "pinned"),
 )
 
 

@@ -29,7 +29,9 @@ def load(folder: Path) -> list[Labelled]:
         return [json.loads(line) for line in path.read_bytes().splitlines()]
 
     found = [
-        Labelled(name, rows(path), rows(path.with_name(f"{name}.questions.jsonl")))
+        Labelled(
+            f"{folder.name}-{name}", rows(path), rows(path.with_name(f"{name}.questions.jsonl"))
+        )
         for path in sorted(folder.glob("*.memories.jsonl"))
         for name in [path.name.split(".")[0]]
     ]
@@ -40,6 +42,12 @@ def load(folder: Path) -> list[Labelled]:
 
 def share_found(question: dict[str, Any], ids: Sequence[str], k: int = 10) -> float:
     return mean(id in ids[:k] for id in question["evidence"])
+
+
+def current_first(question: dict[str, Any], ids: Sequence[str]) -> bool:
+    """Whether its evidence is in the top 10, ahead of all that is stale."""
+    known = [id for id in ids[:10] if id in (*question["evidence"], *question["stale"])]
+    return set(known[: len(question["evidence"])]) == set(question["evidence"])
 
 
 def table(header: Sequence[str]) -> Callable[..., None]:

@@ -19,7 +19,7 @@ os.environ |= {"MEM0_TELEMETRY": "False", "VELESDB_NO_UPDATE_CHECK": "1"}
 import velesdb
 from chart import bars
 from fastembed import SparseTextEmbedding
-from labelled import Labelled, load, share_found, table
+from labelled import Labelled, current_first, load, share_found, table
 from mem0 import Memory
 from sentence_transformers import SentenceTransformer
 
@@ -45,13 +45,16 @@ def texts_of(labelled: Labelled) -> list[str]:
     return [": ".join(filter(None, [m.get("source"), m["text"]])) for m in labelled.memories]
 
 
-def scema(folder: Path, labelled: Labelled) -> Ingest:
+def scema(folder: Path, labelled: Labelled, *, through_context: bool = False) -> Ingest:
     store, now = MemoryStore(folder), labelled.now
     store.sync()
 
     def ingest() -> Ask:
         store.remember_many(labelled.memories)
         store.sync()
+        if through_context:
+            budget = {"k": 10, "max_tokens": 100_000}
+            return lambda query: [hit.id for hit in store.context(query, now=now, **budget).hits]
         return lambda query: [hit.id for hit in store.recall(query, now=now)]
 
     return ingest
@@ -111,6 +114,7 @@ def mem0(folder: Path, labelled: Labelled) -> Ingest:
 
 SYSTEMS: dict[str, Callable[[Path, Labelled], Ingest]] = {
     "scema-memory": scema,
+    "scema-memory, context": lambda folder, labelled: scema(folder, labelled, through_context=True),
     "VelesDB": veles,
     "mem0": mem0,
     "VelesDB with our embedder": lambda folder, labelled: veles(folder, labelled, ours=True),
@@ -119,6 +123,7 @@ SYSTEMS: dict[str, Callable[[Path, Labelled], Ingest]] = {
 
 def main(files: list[Labelled], names: list[str], scratch: Path, chart: Path | None) -> None:
     ingesting, latencies, shares = defaultdict(float), defaultdict(list), defaultdict(list)
+    current: dict[str, list[bool]] = defaultdict(list)
     (embedder := MiniLM()).load()
     for labelled in files:
         started = time.perf_counter()
@@ -135,6 +140,8 @@ def main(files: list[Labelled], names: list[str], scratch: Path, chart: Path | N
                 ids = ask(question["query"])
                 latencies[name].append(1000 * (time.perf_counter() - started))
                 shares[name].append(share_found(question, ids))
+                if "stale" in question:
+                    current[name].append(current_first(question, ids))
             del ingest, ask
     count = sum(len(labelled.memories) for labelled in files)
     row = table(["System", "recall@10", "ingest, memories/s", "recall, median ms", "p99 ms"])
@@ -142,6 +149,8 @@ def main(files: list[Labelled], names: list[str], scratch: Path, chart: Path | N
         times = sorted(latencies[name])
         speeds = f"{median(times):.2f}", f"{times[len(times) * 99 // 100]:.2f}"
         row(name, mean(shares[name]) * 1.0, round(count / ingesting[name]), *speeds)
+    for name, leads in current.items():
+        print(f"{name}: current first {mean(leads):.3f}")
     print(f"\nOur embedder alone: {count / ingesting['embedder']:.0f} texts/s")
     if chart:
         panels = {

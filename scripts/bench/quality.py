@@ -1,109 +1,157 @@
-"""Recall on the labelled sets through the public `recall`, with ablations and off-topic checks."""
+"""What goes through `context` on the labelled sets, beside the model's cosine alone."""
 
 import argparse
 import random
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import permutations
 from pathlib import Path
 from statistics import mean
 from unittest.mock import patch
 
-from labelled import TUNED, Labelled, load, share_found, table
+import numpy as np
+from labelled import TUNED, Labelled, current_first, load, share_found, table
 
-from scema_memory import RELEVANCE_FLOOR, MemoryStore
+from scema_memory import MemoryStore
+from scema_memory.catalog.queries import Catalog
+from scema_memory.embedding.minilm import MiniLM
 from scema_memory.recall import rank
 from scema_memory.recall.signals import SIGNALS
+from scema_memory.text.passages import passages
 
-PARTS = [signal.name for signal in SIGNALS]
+SETS = ("locomo", "prefeval", "memora", "nl2bash", "hadoop", "alfred")
+RELATED = ({"locomo", "prefeval", "memora"}, {"nl2bash", "hadoop"})
+"""Daily life, and computers. Within each, one set's questions are often on another's topics."""
+OFF_TOPIC_QUERIES = 200
+
+Ask = Callable[[Labelled], Callable[[str], list[str]]]
 
 
-def among_long(commands: Labelled) -> Labelled:
-    """A quarter of the questions, with half of the other commands glued into texts of forty."""
-    questions = commands.questions[::4]
-    asked = {id for question in questions for id in question["evidence"]}
-    short = [m for n, m in enumerate(commands.memories) if m["id"] in asked or n % 8 == 0]
-    rest = [m["text"] for n, m in enumerate(commands.memories) if m["id"] not in asked and n % 2]
-    random.Random(0).shuffle(rest)
-    long = [
-        {"id": f"long{n}", "text": "\n".join(rest[n : n + 40])} for n in range(0, len(rest), 40)
-    ]
-    return Labelled("among-long", short + long, questions)
+class WithoutTokens:
+    """The default model, as a user's own embedder would give it."""
+
+    def embed_query(self, text: str) -> object:
+        return MiniLM().embed_query(text).vector
+
+    def embed_documents(self, texts: list[str]) -> object:
+        return [encoding.vector for encoding in MiniLM().embed(texts)]
 
 
 class Bench:
-    def __init__(self, data: Path, folder: Path, model: str | None) -> None:
-        self.sets = {name: load(data / name) for name in ("locomo", "nl2bash", "hadoop")}
-        self.sets["short among long"] = [among_long(self.sets["nl2bash"][0])]
-        self.folder, self.model = folder, model
-        self.stores: dict[str, MemoryStore] = {}
+    def __init__(
+        self, sets: dict[str, list[Labelled]], store: Callable[[Labelled], MemoryStore]
+    ) -> None:
+        self.sets, self.store = sets, store
 
-    def store(self, labelled: Labelled) -> MemoryStore:
-        if labelled.name not in self.stores:
-            store = MemoryStore(self.folder / labelled.name, model=self.model)
-            store.remember_many(labelled.memories)
-            store.sync()
-            self.stores[labelled.name] = store
-        return self.stores[labelled.name]
+    def context(self, labelled: Labelled) -> Callable[[str], list[str]]:
+        store, now = self.store(labelled), labelled.now
+        return lambda query: [
+            h.id for h in store.context(query, k=10, max_tokens=100_000, now=now).hits
+        ]
 
-    def scores(self, files: list[Labelled], floor: float = 0) -> dict[int, float]:
+    def cosine(self, labelled: Labelled) -> Callable[[str], list[str]]:
+        """An exact search of the same vectors, each memory by its best passage."""
+        index = self.store(labelled)._setup.open().index
+
+        def everything(catalog: Catalog) -> list:
+            return catalog.documents_at(
+                slot for (slot,) in catalog.run("SELECT slot FROM memories")
+            )
+
+        documents = index.live.read(everything)
+        encodings = index.encoder.encode(documents, index.generation)
+        vectors = np.array([encodings[p.point].vector for d in documents for p in d.passages])
+        owners = [d.facts.id for d in documents for _ in d.passages]
+
+        def ask(query: str) -> list[str]:
+            vector = sum(index.embedder.embed_query(part).vector for part in passages(query))
+            return list(dict.fromkeys(owners[n] for n in np.argsort(vectors @ -vector)[:200]))
+
+        return ask
+
+    def scores(self, files: list[Labelled], asker: Ask) -> dict[str, float]:
         found = defaultdict(list)
         for labelled in files:
-            store, now = self.store(labelled), labelled.now
+            ask = asker(labelled)
             for question in labelled.questions:
-                hits = store.recall(question["query"], now=now, min_relevance=floor)
-                for k in (5, 10):
-                    found[k].append(share_found(question, [hit.id for hit in hits], k))
-        return {k: mean(shares) * 1.0 for k, shares in found.items()}
-
-    def only(self, parts: list[str], files: list[Labelled]) -> float:
-        with patch.object(rank, "SIGNALS", [s for s in SIGNALS if s.name in parts]):
-            return self.scores(files)[10]
+                ids = ask(question["query"])
+                for k in (10, 5):
+                    found[f"recall@{k}"].append(share_found(question, ids, k))
+                if "stale" in question:
+                    found["current first"].append(current_first(question, ids))
+        return {name: float(mean(values)) for name, values in found.items()}
 
     def headline(self) -> None:
-        row = table(["Set", "recall@10", "recall@5", "recall@10 above the floor", "cosine only"])
-        chats = self.sets["locomo"]
-        halves = {"locomo, tuned five": chats[:TUNED], "locomo, other five": chats[TUNED:]}
-        for name, files in ({"locomo": chats} | halves | self.sets).items():
-            alone = self.only(["meaning"], files)
-            scores, floored = self.scores(files), self.scores(files, RELEVANCE_FLOOR)
-            row(name, scores[10], scores[5], floored[10], alone)
+        row, sets = table(["Set", "Figure", "through context", "cosine alone"]), dict(self.sets)
+        if len(chats := sets.get("locomo", [])) > TUNED:
+            sets |= {"locomo, first five": chats[:TUNED], "locomo, other five": chats[TUNED:]}
+        for name, files in sets.items():
+            ours, alone = self.scores(files, self.context), self.scores(files, self.cosine)
+            for figure in ours:
+                row(name, figure, ours[figure], alone[figure])
 
     def off_topic(self) -> None:
-        names = ["locomo", "nl2bash", "hadoop"]
-        row = table(["Store", *(f"{name} questions left empty" for name in names)])
-        for name in names:
-            shares: list[object] = []
-            for other in names:
-                asked = [q["query"] for file in self.sets[other] for q in file.questions]
-                files = self.sets[name]
-                times = [file.now for file in files]
-                empty = (
-                    not self.store(files[n % len(files)]).recall(
-                        query, min_relevance=RELEVANCE_FLOOR, now=times[n % len(files)]
-                    )
-                    for n, query in enumerate(asked)
-                )
-                shares.append("" if other == name else mean(empty) * 1.0)
-            row(name, *shares)
+        empty = {}
+        for name, other in permutations(self.sets, 2):
+            asked = [q["query"] for file in self.sets[other] for q in file.questions]
+            asked = random.Random(0).sample(asked, min(len(asked), OFF_TOPIC_QUERIES))
+            askers = list(map(self.context, self.sets[name]))
+            empty[name, other] = float(
+                mean(not askers[n % len(askers)](q) for n, q in enumerate(asked))
+            )
+        row = table(["Left empty by", *(f"{name} questions" for name in self.sets)])
+        for name in self.sets:
+            row(name, *(empty.get((name, other), "") for other in self.sets))
+        unrelated = [
+            v for pair, v in empty.items() if not any({*pair} <= group for group in RELATED)
+        ]
+        print(f"\nMean: {mean(unrelated):.3f} if unrelated, {mean(empty.values()):.3f} over all")
 
     def ablations(self) -> None:
-        row = table(["recall@10", *self.sets])
-        for part in PARTS:
-            others = [name for name in PARTS if name != part]
-            row(f"no {part}", *(self.only(others, files) for files in self.sets.values()))
+        row = table(["recall@10, or current first", *self.sets])
+        changes = {
+            f"no {s.__name__}": ("SIGNALS", [x for x in SIGNALS if x is not s]) for s in SIGNALS
+        }
+        changes["no later"] = "successors", lambda *_: {}
+        for name, change in changes.items():
+            with patch.object(rank, *change):
+                scores = [self.scores(files, self.context) for files in self.sets.values()]
+            row(name, *(found.get("current first", found["recall@10"]) for found in scores))
+
+
+def main(
+    data: Path, model: str | None, stores: Path | None, files: int | None, ablate: bool
+) -> None:
+    sets = {name: load(data / name)[:files] for name in SETS if (data / name).is_dir()}
+    with ExitStack() as stack:
+        folder, opened = stores or Path(stack.enter_context(tempfile.TemporaryDirectory())), {}
+        chosen = WithoutTokens() if model == "without-tokens" else model
+
+        def store(labelled: Labelled) -> MemoryStore:
+            if labelled.name not in opened:
+                new = stack.enter_context(
+                    MemoryStore(folder / labelled.name, model=chosen, timezone="UTC")
+                )
+                if not new.stats().total:
+                    new.remember_many(labelled.memories)
+                new.sync()
+                opened[labelled.name] = new
+            return opened[labelled.name]
+
+        bench = Bench(sets, store)
+        bench.headline()
+        bench.off_topic()
+        if ablate:
+            bench.ablations()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--model", help="a model's name, or without-tokens")
+    parser.add_argument("--stores", type=Path, help="keep the stores here, for the next run")
+    parser.add_argument("--files", type=int, help="at most so many of each set")
     parser.add_argument("--ablate", action="store_true")
-    parser.add_argument("--model")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.data, Path(folder), arguments.model)
-        bench.headline()
-        bench.off_topic()
-        if arguments.ablate:
-            bench.ablations()
-        for store in bench.stores.values():
-            store.close()
+    main(**vars(parser.parse_args()))

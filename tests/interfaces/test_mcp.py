@@ -28,7 +28,7 @@ def test_two_servers_on_one_root_see_each_others_work(root):
             await answer(writer, "reinforce", id=learned["id"], success=True)
             [found] = (await answer(reader, "recall", query="how to undo a release?"))["memories"]
             assert (found["confidence"], found["standing"]) == (0.6, "1 succeeded, 0 failed")
-            assert await answer(reader, "recall", query="recipe for pancakes") == {"memories": []}
+            assert (await answer(reader, "recall", query="recipe for pancakes"))["memories"] == []
             tools = (await reader.list_tools()).tools
             assert [tool.name for tool in tools] == ["recall", "get", "calibration"]
             assert "no such tool" in await answer(reader, "forget", id=learned["id"])

@@ -65,7 +65,7 @@ def test_odd_but_good_lines_are_read_and_bad_ones_are_named(log, store):
 
 @pytest.mark.parametrize("body", [{"body": "episode", "what": "x"}, {"body": "dream"}])
 def test_a_newer_format_asks_for_an_upgrade(log, store, body):
-    log.write_bytes(line("a", v=2, body=body) + b"\n")
+    log.write_bytes(line("a", v=99, body=body) + b"\n")
     for verb in (store.recall, lambda: store.remember("x")):
         with pytest.raises(UpgradeNeededError, match="upgrade"):
             verb()

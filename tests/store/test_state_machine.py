@@ -125,7 +125,7 @@ class Machine(RuleBasedStateMachine):
             memory["seen"] |= {witness} - {None}
             memory["for" if good else "against"] += 1
             memory["confidence"] = min(1, max(0, memory["confidence"] + (0.1 if good else -0.05)))
-            if good or kind == "p":
+            if good:
                 memory["used"] = self.clock.now
 
     @rule(ns=namespaces, number=picks)

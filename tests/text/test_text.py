@@ -1,10 +1,10 @@
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scema_memory.text.dates import named_period
+from scema_memory.text.dates import mentions
 from scema_memory.text.escapes import inert
 from scema_memory.text.passages import PASSAGE_BYTES, passages
 from scema_memory.text.terms import distinct_terms
@@ -31,18 +31,34 @@ NOW = datetime(2026, 3, 11, 15, tzinfo=UTC).timestamp()  # a Wednesday
         ("last weekend", "2026-03-07", 2),
         ("three days ago", "2026-03-08", 1),
         ("in the past 10 days", "2026-03-01", 11),
+        ("what's coming up in May?", "2026-05-01", 31),
+        ("the dentist is on May 6", "2026-05-06", 1),
+        ("what happened in may", "2025-05-01", 31),
+        ("tomorrow", "2026-03-12", 1),
+        ("next weekend", "2026-03-21", 2),
+        ("next Monday", "2026-03-16", 1),
+        ("last month", "2026-02-01", 28),
     ],
 )
 def test_a_period_is_read_from_a_query(query, first, days):
-    start = datetime.fromisoformat(first).replace(tzinfo=UTC).timestamp()
-    assert named_period(query, NOW) == (start, start + days * 86_400)
+    [mention] = mentions(query, NOW, UTC)
+    assert mention.days == (date.fromisoformat(first), days)
 
 
 @pytest.mark.parametrize(
-    "query", ["may I deploy?", "port 2048", "31 February", "v1.2.3", "march on"]
+    "query",
+    [
+        "may I deploy?",
+        "port 2048",
+        "31 February",
+        "v1.2.3",
+        "march on",
+        "this may be DNS",
+        "3 may fail",
+    ],
 )
 def test_what_only_looks_like_a_date_is_none(query):
-    assert named_period(query, NOW) is None
+    assert mentions(query, NOW, UTC) == []
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -80,17 +81,17 @@ def _run(
         call = _SPECIAL.get(command) or getattr(MemoryStore, METHODS[command])
         result = call(store, **arguments)
         if result is not _PRINTED:
-            _show(result, json, explain)
+            _show(result, json, explain, store.timezone)
         return 1 if command == "verify" and not result.ok else 0
     finally:
         store.close(exiting=command in ("recall", "context", "import", "rebuild", "sync"))
 
 
-def _show(result: object, as_json: bool, explain: bool) -> None:
+def _show(result: object, as_json: bool, explain: bool, zone: tzinfo | None) -> None:
     if not as_json:
         from scema_memory.interfaces.cli.render import show
 
-        show(result, explain=explain)
+        show(result, explain=explain, zone=zone)
     elif isinstance(result, Iterator):
         _write((b"," * bool(n) + to_json(item) for n, item in enumerate(result)), b"[", b"]")
     else:

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
+from datetime import tzinfo
 from typing import Any
 
 from scema_memory.model.calibration import Branch, Calibration
@@ -18,13 +19,13 @@ from scema_memory.text.times import iso
 _PREVIEW = 400
 
 
-def show(result: Any, *, explain: bool = False) -> None:
+def show(result: Any, *, explain: bool = False, zone: tzinfo | None = None) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     match result:
         case MemoryRecord():
-            _pairs(_described(result))
+            _pairs(_described(result, zone))
         case Edge():
-            _pairs(result.model_dump() | {"at": iso(result.at)})
+            _pairs(result.model_dump() | {"at": iso(result.at, zone)})
         case Context():
             print(result.text, end="\n" * bool(result.text))
         case Calibration():
@@ -34,10 +35,11 @@ def show(result: Any, *, explain: bool = False) -> None:
         case []:
             print("nothing found", file=sys.stderr)
         case [Hit(), *_]:
-            table(_hit(hit, explain) for hit in result)
+            table(_hit(hit, explain, zone) for hit in result)
         case [Line(), *_]:
             table(
-                {"at": iso(line.at), "change": line.body.body, "": _said(line)} for line in result
+                {"at": iso(line.at, zone), "change": line.body.body, "": _said(line)}
+                for line in result
             )
         case [Edge(), *_]:
             table(edge.model_dump(exclude={"at"}) for edge in result)
@@ -47,7 +49,7 @@ def show(result: Any, *, explain: bool = False) -> None:
             print(*map(inert, result), sep="\n")
         case Iterator():
             for r in result:
-                print(*map(_cell, (r.id, r.kind, iso(r.at), r.standing, r.text)), sep="\t")
+                print(*map(_cell, (r.id, r.kind, iso(r.at, zone), r.standing, r.text)), sep="\t")
         case bool():
             print("removed" if result else "no such edge")
         case str() | int() | None:
@@ -93,14 +95,18 @@ def _pairs(fields: Mapping[str, object]) -> None:
         print(f"{name.replace('_', ' '):{width}}  {_cell(value)}")
 
 
-def _described(record: MemoryRecord) -> dict[str, object]:
+def _described(record: MemoryRecord, zone: tzinfo | None) -> dict[str, object]:
     fields = record.model_dump(include={"id", "kind"}) | {"text": record.text}
-    fields |= {"standing": record.standing, "confidence": record.confidence, "at": iso(record.at)}
+    fields |= {
+        "standing": record.standing,
+        "confidence": record.confidence,
+        "at": iso(record.at, zone),
+    }
     inner = record.body.model_dump(include={"decision", "hypothesis", "reason", "evidence"})
     outer = record.model_dump(include=_SHOWN_IF_SET)
     times = {name: getattr(record, name) for name in ("expires_at", "superseded_at")}
     times["last_used_at"] = record.last_used_at if record.last_used_at != record.at else None
-    extra = inner | outer | {name: iso(at) for name, at in times.items() if at is not None}
+    extra = inner | outer | {name: iso(at, zone) for name, at in times.items() if at is not None}
     return fields | {name: value for name, value in extra.items() if value}
 
 
@@ -114,12 +120,14 @@ def _preview(text: str) -> str:
     return text if len(text) <= _PREVIEW else f"{text[:_PREVIEW]}…"
 
 
-def _hit(hit: Hit, explain: bool) -> dict[str, object]:
-    notes = [hit.kind, iso(hit.record.at)[:10], hit.record.source, hit.standing]
+def _hit(hit: Hit, explain: bool, zone: tzinfo | None) -> dict[str, object]:
+    notes = [hit.kind, iso(hit.record.at, zone)[:10], hit.record.source, hit.standing]
     lines = [_preview(f"…{hit.passage}" if hit.passage else hit.text)]
     lines.append(f"({'; '.join(note for note in notes if note not in ('', 'unobserved'))})")
     if explain:
         lines.append(", ".join(f"{k} {v:+.2f}" for k, v in hit.explanation.items() if v))
+    if hit.later:
+        lines.append(f"may be outdated by {', '.join(record.id for record in hit.later)}")
     for tie in hit.related:
         arrow = "->" if tie.direction == "outgoing" else "<-"
         lines.append(f"{arrow} {tie.edge.type}: {_preview(tie.record.text)}")

@@ -17,10 +17,12 @@ from scema_memory.model.filters import Filters, Selection
 from scema_memory.model.lines import Line
 from scema_memory.model.records import Edge, MemoryRecord
 from scema_memory.model.values import Count, Embedding, Kind, Name, When, check_text
-from scema_memory.recall.context import Context, estimate_tokens, pack
+from scema_memory.recall.admission import Found
+from scema_memory.recall.context import Context, Packer, estimate_tokens
 from scema_memory.recall.hits import Hit, qualified
-from scema_memory.recall.listing import newest, place_of
-from scema_memory.recall.rank import RELEVANCE_FLOOR
+from scema_memory.recall.listing import newest, pinned, place_of
+from scema_memory.recall.relevance import RELEVANCE_FLOOR
+from scema_memory.recall.search import Wanted
 from scema_memory.store.declaration import IN_PROCESS, verb
 from scema_memory.store.handle import Handle
 
@@ -38,6 +40,7 @@ class ReadingVerbs(Handle):
         offset: Count = 0,
         after: str | None = None,
         related: bool = False,
+        distinct: bool = False,
         **filters: Unpack[Filters],
     ) -> list[Hit]:
         """The best k for a text or a vector; with no query, the newest. Filters apply first.
@@ -47,17 +50,16 @@ class ReadingVerbs(Handle):
         :param offset: How many to pass over.
         :param after: In a listing, the `cursor` of the last hit seen. Writes do not shift it.
         :param related: Bring each hit's related memories along.
+        :param distinct: With a query, copies of one statement take one hit.
         """
-        selection = Selection(filters, self._now(), self._setup.settings.decay)
-        count = None if k is None else offset + k
+        selection, count = self._selection(filters), None if k is None else offset + k
         if query is None:
             found = self._list(selection, count, after)
         elif after is None:
-            found = self._search(query, selection, count)
+            found = self._search(query, selection, count, distinct).hits
         else:
             raise InvalidInputError("after pages a listing; with a query, use offset")
-        hits = [self._told_apart(hit) for hit in found[offset:count]]
-        return [self._with_related(hit, selection) for hit in hits] if related else hits
+        return self._finished(found[offset:count], selection, related)
 
     @verb("read")
     def context(
@@ -69,16 +71,22 @@ class ReadingVerbs(Handle):
         k: Count = 20,
         **filters: Unpack[Filters],
     ) -> Context:
-        """As many of the best k as fit a prompt. It is empty when nothing is relevant.
+        """What is pinned, and as many of the best k as fit a prompt. Only what is relevant counts.
 
         :param query: The request that the agent is about to work on.
         :param max_tokens: The budget.
         :param count_tokens: Your model's counter. The default overestimates.
-        :param k: The most memories.
+        :param k: The most entries, apart from the pinned.
         """
         if filters.get("min_relevance") is None:
             filters["min_relevance"] = RELEVANCE_FLOOR
-        return pack(self.recall(query, k=k, **filters), max_tokens, count_tokens, self._namespace)
+        selection = self._selection(filters)
+        first = self._pinned(selection)
+        hits, omitted = self._search(query, selection, k + len(first), True)
+        rest = [hit for hit in hits if not hit.record.pinned]
+        omitted += sum(hit.copies for hit in rest[k:])
+        packer = Packer(max_tokens, count_tokens, self._namespace, selection.zone)
+        return packer.pack(self._finished(first + rest[:k], selection, True), omitted)
 
     @verb("read")
     def get(self, id: Name, *, as_of: When | None = None) -> MemoryRecord:
@@ -153,19 +161,34 @@ class ReadingVerbs(Handle):
         """
         return calibrate(self.branches(as_of=as_of))
 
+    def _selection(self, filters: Filters) -> Selection:
+        settings = self._setup.settings
+        return Selection(filters, self._now(), settings.decay, settings.timezone)
+
+    def _in_each_namespace(
+        self, selection: Selection, look: Callable[[View], list[Hit]]
+    ) -> list[Hit]:
+        names, times = (self._namespace, *self._also_read), (selection.now, selection.as_of)
+        return [hit for name in names for hit in viewing(self._live, name, *times, look)]
+
+    def _pinned(self, selection: Selection) -> list[Hit]:
+        pasts = self._setup.pasts
+        return self._in_each_namespace(selection, lambda v: pinned(v, pasts.of(v), selection))
+
     def _list(self, selection: Selection, count: int | None, after: str | None) -> list[Hit]:
         def first(view: View) -> list[Hit]:
             return list(islice(newest(view, self._setup.pasts.of(view), selection, after), count))
 
-        names, times = (self._namespace, *self._also_read), (selection.now, selection.as_of)
-        hits = [hit for name in names for hit in viewing(self._live, name, *times, first)]
+        hits = self._in_each_namespace(selection, first)
         return (
-            sorted(hits, key=lambda hit: place_of(hit.cursor), reverse=True)
+            sorted(hits, key=lambda h: place_of(h.cursor), reverse=True)
             if self._also_read
             else hits
         )
 
-    def _search(self, query: object, selection: Selection, count: int | None) -> list[Hit]:
+    def _search(
+        self, query: object, selection: Selection, count: int | None, distinct: bool
+    ) -> Found:
         if count is None or count > MAX_K:
             raise InvalidInputError(
                 f"with a query, k plus offset is at most {MAX_K:,}, got {count}"
@@ -179,19 +202,26 @@ class ReadingVerbs(Handle):
         if not count or not (
             self._setup.opened or any(h.last for h in self._live.catch_up().values())
         ):
-            return []
-        opened = self._setup.open()
-        hits = opened.searcher.search(asked, (self._namespace, *self._also_read), selection, count)
+            return Found([])
+        opened, names = self._setup.open(), (self._namespace, *self._also_read)
+        found = opened.searcher.search(asked, names, Wanted(selection, count, distinct))
         opened.watcher.start()
-        return hits
+        return found
 
-    def _told_apart(self, hit: Hit) -> Hit:
-        if hit.namespace == self._namespace or not self._view(None, lambda view: view.find(hit.id)):
-            return hit
-        return replace(hit, id=qualified(hit.record))
+    def _finished(self, hits: list[Hit], selection: Selection, related: bool) -> list[Hit]:
+        """With ids that tell namespaces apart, and with their related memories if asked."""
 
-    def _with_related(self, hit: Hit, selection: Selection) -> Hit:
-        place = self._live, hit.record.namespace, selection.now, selection.as_of
-        return replace(
-            hit, related=viewing(*place, lambda view: list(view.related(hit.record.id, "both")))
-        )
+        def finish(view: View) -> list[Hit]:
+            tied = related and any(map(view.catalog.has_edges, {hit.namespace for hit in hits}))
+            return [finish_one(view, hit, tied) for hit in hits]
+
+        def finish_one(view: View, hit: Hit, tied: bool) -> Hit:
+            if tied:
+                theirs = replace(view, namespace=hit.namespace)
+                hit = replace(hit, related=list(theirs.related(hit.id, "both")))
+            clash = hit.namespace != self._namespace and view.catalog.row(self._namespace, hit.id)
+            return replace(hit, id=qualified(hit.record)) if clash else hit
+
+        if not (related or self._also_read):
+            return hits
+        return viewing(self._live, self._namespace, selection.now, selection.as_of, finish)
