@@ -34,6 +34,7 @@ from scema_memory.model.reinforcement import (
 from scema_memory.recall.context import Context
 from scema_memory.recall.hits import Hit
 from scema_memory.recall.relevance import RELEVANCE_FLOOR
+from scema_memory.recall.review import ReviewItem
 from scema_memory.store.memory_store import MemoryStore
 
 __all__ = [
@@ -61,6 +62,7 @@ __all__ = [
     "Procedure",
     "Realisation",
     "ReinforcementContext",
+    "ReviewItem",
     "ScemaError",
     "StorageError",
     "SuccessRate",

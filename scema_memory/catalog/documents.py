@@ -15,7 +15,7 @@ from scema_memory.catalog.slots import point_id
 from scema_memory.errors import DamageError
 from scema_memory.model import keys
 from scema_memory.model.fold import Memory
-from scema_memory.model.records import Belief, Counterfactual, MemoryRecord, Realisation
+from scema_memory.model.records import Belief, Counterfactual, Episode, MemoryRecord, Realisation
 from scema_memory.text import cues
 from scema_memory.text.bm25 import weighted
 from scema_memory.text.gist import gist
@@ -52,7 +52,14 @@ class Facts(NamedTuple):
     pinned: bool
     failures_in_a_row: int
     gist: int
-    """Equal for copies."""
+    """Equal for memories of one kind and subject that say the same."""
+    voice: int
+    """Equal for those of one source and standing. Copies agree in both."""
+    topic: int
+    doubts: int
+    """A belief's contradictions, or the failures of a procedure that keeps failing."""
+    worth: float
+    """What orders the memories of one kind for a brief."""
     dated: bool
     """Whether its text names a date."""
     size: int
@@ -88,6 +95,10 @@ def facts_of(memory: Memory) -> Facts:
         pinned=record.pinned,
         failures_in_a_row=record.failures_in_a_row,
         gist=gist_of(record),
+        voice=_voice(record),
+        topic=keys.topic(record.subject, record.key),
+        doubts=doubts_of(record),
+        worth=_worth(record),
         dated=bool(months),
         expires_at=record.expires_at,
         confidence=record.confidence,
@@ -101,10 +112,35 @@ def facts_of(memory: Memory) -> Facts:
 
 
 def gist_of(record: MemoryRecord) -> int:
-    """Copies also agree in their kind, source, subject and standing, but for a belief's tallies."""
     text = gist(record.text) if len(record.text) <= PASSAGE_BYTES else record.text
-    standing = record.contested if isinstance(record.body, Belief) else record.standing
-    return keys.key(f"{record.kind}\0{record.source}\0{record.subject}\0{standing}", text)
+    return keys.key(f"{record.kind}\0{record.subject}", text)
+
+
+def doubts_of(record: MemoryRecord) -> int:
+    return record.tallies[1] if record.contested or record.failures_in_a_row > 1 else 0
+
+
+def _voice(record: MemoryRecord) -> int:
+    return keys.key(
+        record.source, record.contested if isinstance(record.body, Belief) else record.standing
+    )
+
+
+def _worth(record: MemoryRecord) -> float:
+    """Among beliefs, a key or the wording of a rule counts like one more voice in favour.
+
+    Of equals, one with a number comes later: it is more often about one ticket or run.
+    """
+    match record.body:
+        case Belief(claim=claim):
+            opening = claim[:PASSAGE_BYTES]
+            lasting = bool(record.key) + cues.states_a_rule(opening)
+            return record.confidence + 0.09 * lasting - 0.01 * any(map(str.isdigit, opening))
+        case Episode(outcome=outcome):
+            return float(outcome == "failed")
+        case Realisation():
+            return 0.0
+    return record.confidence
 
 
 def searchable(memory: Memory | None) -> tuple[str, str, str] | None:

@@ -17,7 +17,7 @@ from scema_memory.log.file import LogFile, RawLine, parse
 from scema_memory.log.files import Log
 from scema_memory.model import keys, namesakes
 from scema_memory.model.fold import Memory, apply, renamed
-from scema_memory.model.lines import Line, Relation, Unrelation
+from scema_memory.model.lines import Absorption, Dismissal, Line, Relation, Unrelation
 from scema_memory.model.records import Counterfactual, MemoryRecord, Realisation
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
@@ -177,9 +177,16 @@ class _Fold:
                 self.facets.add((namespace, schema.NAME_FIELD, words, key))
 
     def _note_ties(self, key: int, row: Row, line: Line) -> None:
-        """Edges, and both sides of the calibration join, where the first line always stands."""
+        """What ties memories together. That includes both sides of the calibration join."""
         id, body, put = row.memory.record.id, line.body, partial(self.catalog.put, clash="IGNORE")
-        if isinstance(body, Relation):
+        if line.supersedes and line.creates:
+            put("successors", [(line.ns, line.supersedes, row.slot, key, False)])
+        if isinstance(body, Absorption):
+            merged = body.body == "absorption" or None  # None marks the end of a merge
+            put("successors", [(line.ns, body.to, row.slot, key, merged)])
+        elif isinstance(body, Dismissal):
+            self.catalog.put("dismissals", [(row.slot, body.to or "", body.doubts)])
+        elif isinstance(body, Relation):
             edge = body.model_dump_json()
             self.facets |= {
                 (line.ns, schema.EDGE_FIELD, term, 0) for term in content_terms(body.type)

@@ -14,6 +14,7 @@ from scema_memory.catalog.documents import Document, Facts, Passage, checked_doc
 from scema_memory.catalog.schema import ROW, Head, Recency, Row, record_of, row_of
 from scema_memory.errors import DamageError
 from scema_memory.log.file import Position
+from scema_memory.model import keys
 from scema_memory.model.calibration import Branch
 from scema_memory.model.lines import Relation
 from scema_memory.model.namesakes import SEPARATOR
@@ -236,6 +237,32 @@ class Catalog(Database):
         rows = self._rows("ns = ? AND pinned AND NOT forgotten", namespace)
         return sorted(rows, key=lambda row: row.recency)
 
+    def of_topic(self, namespace: str, topic: int, standing: bool) -> list[Row]:
+        """Latest first."""
+        clause = f"ns = ? AND topic = ? AND topic AND {'passages' if standing else 'NOT forgotten'}"
+        return sorted(
+            self._rows(clause, namespace, topic), key=lambda row: row.recency, reverse=True
+        )
+
+    def saying(self, namespace: str, gist: int) -> Iterator[Row]:
+        """Those that stand, other than episodes."""
+        return self._rows(
+            f"ns = ? AND gist = ? AND {slots.SQL_KIND} > 0 AND passages", namespace, gist
+        )
+
+    def turns(self, row: Row, later: bool) -> Iterator[Row]:
+        """Of its session, from the nearest outwards."""
+        namespace, session = row.memory.record.namespace, row.memory.record.session
+        onwards = "> ? ORDER BY slot" if later else "< ? ORDER BY slot DESC"
+        clause = f"ns = ? AND session = ? AND session AND {slots.SQL_KIND} = ? AND slot {onwards}"
+        kind = KINDS.index(row.memory.record.kind)
+        return self._rows(clause, namespace, keys.key("session", session), kind, row.slot)
+
+    def merges(self, namespace: str, id: str) -> list[Span]:
+        """The lines by which other memories have absorbed or released it, in order."""
+        absorbing = "SELECT line FROM successors WHERE ns = ? AND older = ? AND merged IS NOT 0"
+        return self._spans(f"line IN ({absorbing})", namespace, id)
+
     def row_at(self, slot: int) -> Row:
         return next(self._rows("slot = ?", slot))
 
@@ -342,8 +369,15 @@ class Catalog(Database):
     def has_edges(self, namespace: str) -> bool:
         return bool(self.value("SELECT 1 FROM edges WHERE ns = ? LIMIT 1", namespace))
 
-    def ever_related(self, namespace: str, edge: str) -> bool:
-        return bool(self._column("SELECT 1 FROM edges WHERE ns = ? AND id = ?", namespace, edge))
+    def last_edge(self, namespace: str, id: str) -> Edge | None:
+        """Also if it has been removed."""
+        query = (
+            "SELECT edge, from_id, at FROM edges WHERE ns = ? AND id = ? ORDER BY line DESC LIMIT 1"
+        )
+        rows = self.run(query, namespace, id)
+        return next(
+            (Relation.model_validate_json(edge).as_edge(*rest) for edge, *rest in rows), None
+        )
 
     def branches(self, namespace: str, now: float, as_of: float) -> list[Branch]:
         realised = _FIRST_REALISATION.format("b.ns", "b.decision", "b.hypothesis")
@@ -356,8 +390,20 @@ class Catalog(Database):
         )
         return [Branch(*row) for row in rows]
 
+    def _successor(self, record: MemoryRecord, as_of: float) -> str | None:
+        """For a keyed belief the current value, if there is one."""
+        rows = self.of_topic(record.namespace, keys.topic(record.subject, record.key), True)
+        named = (
+            "slot IN (SELECT slot FROM successors WHERE ns = ? AND older = ? AND merged NOT NULL)"
+        )
+        rows += self._rows(f"{named} ORDER BY seq DESC", record.namespace, record.id)
+        others = (row.memory for row in rows if row.memory.record.id != record.id)
+        return next((m.record.id for m in others if not m.forgotten and m.record.at <= as_of), None)
+
     def resolved(self, record: MemoryRecord, as_of: float = math.inf) -> MemoryRecord:
-        """The record with its realised value, if it is a counterfactual that has one."""
+        """The record with what other memories say of it: its successor, its realised value."""
+        if record.superseded_at is not None:
+            record = record.model_copy(update={"superseded_by": self._successor(record, as_of)})
         if not isinstance(body := record.body, Counterfactual):
             return record
         found = self._column(

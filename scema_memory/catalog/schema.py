@@ -36,6 +36,10 @@ CREATE INDEX memories_expiring ON memories (ns, expires_at)
     WHERE expires_at NOT NULL AND NOT forgotten;
 CREATE INDEX memories_renamed ON memories (ns) WHERE given_id NOT NULL;
 CREATE INDEX memories_pinned ON memories (ns) WHERE pinned;
+CREATE INDEX memories_by_worth ON memories (ns, {SQL_KIND}, worth, last_used_at) WHERE passages;
+CREATE INDEX memories_by_gist ON memories (ns, gist) WHERE {SQL_KIND} > 0;
+CREATE INDEX memories_by_topic ON memories (ns, topic) WHERE topic;
+CREATE INDEX memories_doubted ON memories (ns, doubts) WHERE doubts AND passages;
 CREATE INDEX memories_own_vectors ON memories (ns) WHERE vector NOT NULL AND model IS NULL;
 CREATE TABLE passages (point INTEGER PRIMARY KEY, {",".join(Passage._fields[1:])});
 CREATE TABLE terms (ns TEXT, term INT, memories INT, PRIMARY KEY (ns, term)) WITHOUT ROWID;
@@ -47,6 +51,11 @@ CREATE TABLE edges (
 CREATE INDEX edges_by_id ON edges (ns, id);
 CREATE INDEX edges_out ON edges (ns, from_id);
 CREATE INDEX edges_in ON edges (ns, to_id);
+CREATE TABLE successors (
+    ns TEXT, older TEXT, slot INT, line INT, merged INT,
+    PRIMARY KEY (ns, older, line)) WITHOUT ROWID;
+CREATE TABLE dismissals (
+    slot INT, other TEXT, doubts INT, PRIMARY KEY (slot, other)) WITHOUT ROWID;
 CREATE TABLE branches (
     ns TEXT, slot INT, decision TEXT, hypothesis TEXT, line INT, at INT, subject TEXT,
     statement TEXT, reason TEXT, projected REAL,

@@ -12,6 +12,7 @@ _LINE_BITS, _PASSAGE_BITS = 30, (MAX_PASSAGES - 1).bit_length()
 SQL_KIND = f"(slot >> {_LINE_BITS})"
 """A memory's kind, as its place in `KINDS`."""
 SQL_SLOT = f"(point >> {_PASSAGE_BITS})"
+SQL_FIRST_POINT = f"(slot << {_PASSAGE_BITS})"
 SQL_OWN_POINTS = f"point >= slot << {_PASSAGE_BITS} AND point < (slot + 1) << {_PASSAGE_BITS}"
 
 

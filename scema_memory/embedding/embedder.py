@@ -93,6 +93,11 @@ class Embedder(ABC):
         """Whether `fingerprint` and `dimension` can be had without loading the model."""
         return isinstance(inspect.getattr_static(self, "fingerprint"), str)
 
+    @property
+    def ready(self) -> bool:
+        """Whether using it would wait for no download and no long load."""
+        return self.identified
+
     @cached_property
     def _probed(self) -> list[Encoding]:
         return self.embed(_PROBES)

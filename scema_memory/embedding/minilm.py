@@ -27,6 +27,8 @@ from scema_memory.text.terms import remembering_words
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+_GRAPH, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
+_FOLDER = "models--" + _REPOSITORY.replace("/", "--")
 _UNKNOWN, _OPENING, _CLOSING = 100, 101, 102
 _WINDOW = 510
 _MASK, _TYPES = np.ones((1, _WINDOW + 2), np.int64), np.zeros((1, _WINDOW + 2), np.int64)
@@ -42,6 +44,10 @@ class MiniLM(Embedder):
 
     def __init__(self) -> None:
         self._alone = threading.Lock()
+
+    @property
+    def ready(self) -> bool:
+        return all(os.path.exists(_cached(file)) for file in (_GRAPH, _TOKENIZER))
 
     def reads(self, script: str) -> bool:
         return script == "LATIN"
@@ -101,7 +107,7 @@ def _run(session: Any, ids: list[int]) -> Any:
 def _session(threads: int, process: int) -> Any:
     """A forked child has none of its parent's threads, and so needs a session of its own."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    with _loading("onnx/model_quantized.onnx") as path:
+    with _loading(_GRAPH) as path:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
@@ -116,7 +122,7 @@ def _session(threads: int, process: int) -> Any:
 
 @cache
 def _tokenizer() -> Any:
-    with _loading("tokenizer.json") as path:
+    with _loading(_TOKENIZER) as path:
         from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_file(path)
@@ -138,16 +144,19 @@ def _cores() -> int:
     return cores
 
 
+def _cached(file: str) -> str:
+    """By the cache's documented layout. The hub's client makes a cold recall a quarter slower."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return os.path.join(HF_HUB_CACHE, _FOLDER, "snapshots", _REVISION, file)
+
+
 @contextmanager
 def _loading(file: str) -> Iterator[str]:
     """The file's path. The hub is asked only for a file that is not in its cache."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    folder = "models--" + _REPOSITORY.replace("/", "--")
-    # The cache's documented layout. The hub's client would make a cold recall a quarter slower.
-    path = os.path.join(HF_HUB_CACHE, folder, "snapshots", _REVISION, file)
-    if not os.path.exists(path):
+    if not os.path.exists(path := _cached(file)):
         from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+        from huggingface_hub.constants import HF_HUB_CACHE
         from tenacity import Retrying, stop_after_attempt, wait_fixed
 
         try:
@@ -159,12 +168,12 @@ def _loading(file: str) -> Iterator[str]:
             raise ModelUnavailableError(
                 f"the model {_REPOSITORY} (23 MB) is not cached and cannot be downloaded "
                 f"({type(error).__name__}). Run `scema-memory sync` once with a network, or copy "
-                f"{folder} from another machine into {HF_HUB_CACHE}, following its links (cp -RL). "
-                "Writing and listing work without it."
+                f"{_FOLDER} from another machine into {HF_HUB_CACHE}, following its links "
+                "(cp -RL). Writing and listing work without it."
             ) from error
     try:
         yield path
     except Exception as error:
         raise ModelUnavailableError(
-            f"cannot load {path}: {error}; delete {folder} to download it again"
+            f"cannot load {path}: {error}; delete {_FOLDER} to download it again"
         ) from error

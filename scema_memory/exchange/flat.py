@@ -17,6 +17,7 @@ _OURS = ("text", "outcome", "evidence", "namespace", *Details.__annotations__)
 _OTHERS = {"memory": "text", "content": "text", "userid": "namespace"}
 _OTHERS |= {"createdat": "at", "timestamp": "at"}
 _MEM0 = {"data": "text", "agentid": "source", "runid": "session", "sessionid": "session"}
+_MARKS_OF_MEM0 = {"memory", "userid"}
 _DATES = ("createdat", "timestamp", "created", "date", "updatedat")
 _WHOLE_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _SHELVED = ("archived", "paused", "superseded")
@@ -42,16 +43,22 @@ def flat_draft(row: dict[str, Any], namespace: str, embedder: Embedder) -> Draft
             fields[name] = [fields[name]]
     with validating("at"):
         fields["at"] = seconds_in_file(fields["at"]) if "at" in fields else _other_date(anywhere)
-    said = {_bare(key): value for key, value in extra.items()}
+    said = {_bare(key): value for key, value in extra.items()} if _is_mem0s(row) else {}
     state = str(said.get("state", said.get("lifecyclestate"))).lower()
-    if state == "deleted" or said.get("deletedat") or said.get("isdeleted") is True:
+    if state == "deleted" or said.get("deletedat") or said.get("isdeleted") in (True, "true"):
         fields["ttl"] = 0
     draft = row_draft(check_name(fields.pop("namespace"), "namespace"), fields, embedder)
-    if last_day := anywhere.get("expirationdate"):
+    last_day = str(anywhere.get("expirationdate") or "")
+    if last_day and _is_mem0s(row) and not last_day.startswith("9999-"):  # that year means never
         with validating("expiration_date"):  # mem0 keeps a memory through that day
-            end = seconds_in_file(last_day) + DAY * bool(_WHOLE_DAY.fullmatch(str(last_day)))
+            end = seconds_in_file(last_day) + DAY * bool(_WHOLE_DAY.fullmatch(last_day))
         draft = draft._replace(line=draft.line.model_copy(update={"expires_at": end}))
     return draft._replace(retired=bool(said.get("replacedby") or state in _SHELVED))
+
+
+def _is_mem0s(row: dict[str, Any]) -> bool:
+    """In any other row, a `state` or an `expiration_date` tells of its subject, and is metadata."""
+    return "text" not in row and not _MARKS_OF_MEM0.isdisjoint(map(_bare, row))
 
 
 def _sorted_out(row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -70,7 +77,7 @@ def _meanings(keys: tuple[str, ...]) -> dict[str, str]:
     spelt = {key.strip().lower(): key for key in keys} | {key: key for key in keys}
     found = {name: spelt[name] for name in _OURS if name in spelt}
     bare = {_bare(key): key for key in keys}
-    for other, name in (_OTHERS | (_MEM0 if bare.keys() & {"memory", "userid"} else {})).items():
+    for other, name in (_OTHERS | (_MEM0 if bare.keys() & _MARKS_OF_MEM0 else {})).items():
         if other in bare:
             found.setdefault(name, bare[other])
     return found

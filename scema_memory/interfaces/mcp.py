@@ -3,26 +3,36 @@
 import json
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import anyio
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from scema_memory.errors import InvalidInputError, ScemaError
+from scema_memory.errors import ScemaError
 from scema_memory.store.memory_store import MemoryStore
-from scema_memory.tools import TOOLS, Tool
+from scema_memory.tools import REVIEW_PROMPT, TOOLS, Tool
 
 logger = logging.getLogger("scema_memory")
 
 _INSTRUCTIONS = (
-    "Long-term memory. Recall before you act. Afterwards remember what happened, reinforce the "
-    "procedure that you followed, and record the options that you declined."
+    "Long-term memory. Read the brief first, and recall before you act. Afterwards remember what "
+    "happened, reinforce the procedure that you followed, and record the options that you declined."
 )
+
+
+_BRIEF = types.Resource(
+    name="brief",
+    uri="memory://brief",
+    description="What to know at the start of a conversation.",
+    mime_type="text/plain",
+)
+_REVIEW = types.Prompt(name="review", description="Tidy long-term memory, one decision at a time.")
 
 
 class Access(NamedTuple):
@@ -46,17 +56,56 @@ def server(access_for: Callable[[Any], Access]) -> Server[Any]:
         context: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         access = access_for(context.request)
+        if not (tool := access.tools().get(call.name)):
+            raise MCPError(
+                types.INVALID_PARAMS, f"no such tool; there are {', '.join(access.tools())}"
+            )
         try:
-            if not (tool := access.tools().get(call.name)):
-                raise InvalidInputError(f"no such tool; there are {', '.join(access.tools())}")
             answer = await anyio.to_thread.run_sync(tool, access.store, call.arguments or {})
         except ScemaError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
         text = types.TextContent(text=json.dumps(answer, ensure_ascii=False))
         return types.CallToolResult(content=[text], structured_content=answer)
 
+    async def list_resources(*_: object) -> types.ListResourcesResult:
+        return types.ListResourcesResult(resources=[_BRIEF])
+
+    async def read_resource(
+        context: ServerRequestContext[Any], asked: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        if str(asked.uri) != str(_BRIEF.uri):
+            raise MCPError(types.INVALID_PARAMS, f"no such resource; there is {_BRIEF.uri}")
+        answer = await anyio.to_thread.run_sync(
+            TOOLS["brief"], access_for(context.request).store, {}
+        )
+        content = types.TextResourceContents(
+            uri=_BRIEF.uri, mime_type="text/plain", text=answer["text"]
+        )
+        return types.ReadResourceResult(contents=[content])
+
+    async def list_prompts(
+        context: ServerRequestContext[Any], _: object
+    ) -> types.ListPromptsResult:
+        return types.ListPromptsResult(
+            prompts=[] if access_for(context.request).read_only else [_REVIEW]
+        )
+
+    async def get_prompt(_: object, asked: types.GetPromptRequestParams) -> types.GetPromptResult:
+        if asked.name != _REVIEW.name:
+            raise MCPError(types.INVALID_PARAMS, f"no such prompt; there is {_REVIEW.name}")
+        message = types.PromptMessage(role="user", content=types.TextContent(text=REVIEW_PROMPT))
+        return types.GetPromptResult(messages=[message])
+
     return Server(
-        "scema-memory", instructions=_INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+        "scema-memory",
+        version=version("scema-memory"),
+        instructions=_INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_resources=list_resources,
+        on_read_resource=read_resource,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
     )
 
 
@@ -101,8 +150,8 @@ def warming(store: MemoryStore, delay: float = 0.0) -> Iterator[None]:
             leaving.set()
 
 
-def serve_stdio(store: MemoryStore, *, read_only: bool) -> None:
-    access = Access(store.scoped(store.namespace), read_only)
+def serve_stdio(store: MemoryStore, *, read_only: bool, also_read: Iterable[str] = ()) -> None:
+    access = Access(store.scoped(store.namespace, also_read=also_read), read_only)
     mcp = server(lambda _: access)
 
     async def run() -> None:

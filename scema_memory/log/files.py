@@ -49,7 +49,7 @@ class Log:
 
         With its lines, `work` says whether they are all that it will append.
         """
-        before, journalled = self.stamps(), False
+        before, journalled, touched = self.stamps(), False, set[Kind]()
 
         def append(lines: Lines, alone: bool) -> None:
             nonlocal journalled
@@ -58,6 +58,7 @@ class Log:
                 self._note(before, lines)
             for kind, file in self.files.items():
                 if data := b"".join(line for of, line in lines if of == kind):
+                    touched.add(kind)
                     file.append(data)
 
         try:
@@ -68,9 +69,11 @@ class Log:
         except BaseException:
             # After a failed sync the bytes may be in memory only; nobody may build on them.
             with suppress(StorageError):  # the journal stays, for whoever comes next
-                for kind, file in self.files.items():
-                    file.truncate(before[kind][1])
-                self._finish()
+                if disk.inode(self._journal):
+                    self.undo_unfinished()
+                else:
+                    for kind in touched:
+                        self.files[kind].truncate(before[kind][1])
             raise
 
     def undo_unfinished(self) -> None:

@@ -68,7 +68,7 @@ class Root:
 
     def clear_index(self) -> None:
         """Only of what is ours, and the folder stays: it may be a link to another disk."""
-        for pattern in ("qdrant-*", "refold-*"):
+        for pattern in ("qdrant-*", "refold-*", "review-*"):
             for folder in disk.matching(self.index, pattern):
                 remove(folder)
 

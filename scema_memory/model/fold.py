@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scema_memory.model.lines import Ending, Expiry, Fields, Line, Reinforcement, Tally, Update
+from scema_memory.model.lines import (
+    Absorption,
+    Ending,
+    Expiry,
+    Fields,
+    Line,
+    Reinforcement,
+    Tally,
+    Update,
+)
 from scema_memory.model.records import (
     Belief,
     Body,
@@ -75,7 +84,7 @@ def apply(memory: Memory | None, line: Line) -> Memory:
     record = memory.record.model_copy(update=_changes(memory.record, line))
     if supplied and supplied.model and not line.embedding and record.text != memory.record.text:
         supplied = None  # it stood for the old text, and there is a model to embed the new
-    forgotten = memory.forgotten or line.body.body == "forgetting"
+    forgotten = {"forgetting": True, "revival": False}.get(line.body.body, memory.forgotten)
     return Memory(record, supplied, forgotten, lines, max(memory.changed_at, line.at))
 
 
@@ -128,6 +137,7 @@ def _created(id: str, line: Line, body: Body) -> MemoryRecord:
         "expires_at": line.expires_at,
         "supersedes": line.supersedes,
         "pinned": line.pinned,
+        "key": line.key,
     }
     if line.confidence is not None and isinstance(body, Procedure):
         given |= {"confidence": line.confidence, "first_confidence": line.confidence}
@@ -158,6 +168,10 @@ def _changes(record: MemoryRecord, line: Line) -> dict[str, Any]:
             return {"expires_at": expires_at}
         case Ending(body="supersession"), _:
             return {"superseded_at": line.at}
+        case Ending(body="revival"), _:
+            return {"superseded_at": None}
+        case Absorption() as share, _:
+            return _absorbed(record, share)
     return {}
 
 
@@ -171,10 +185,37 @@ def _counted(
     return {"body": body} | ({side: [*getattr(record, side), evidence]} if evidence else {})
 
 
+def _absorbed(record: MemoryRecord, share: Absorption) -> dict[str, Any]:
+    sign = 1 if share.body == "absorption" else -1
+
+    def joined(own: list[str], theirs: list[str]) -> list[str]:
+        return own + theirs if sign > 0 else [item for item in own if item not in theirs]
+
+    shares = zip(record.tallies, (share.in_favour, share.against), strict=True)
+    in_favour, against = (min(max(own + sign * theirs, 0), MAX_COUNT) for own, theirs in shares)
+    changes: dict[str, Any] = {
+        "last_used_at": max(record.last_used_at, share.last_used_at),
+        "evidence_for": joined(record.evidence_for, share.evidence_for),
+        "evidence_against": joined(record.evidence_against, share.evidence_against),
+    }
+    body: dict[str, Any] = {}
+    match record.body:
+        case Episode(evidence=evidence):
+            body = {"evidence": joined(evidence, share.evidence_for)}
+            del changes["evidence_for"]
+        case Belief():
+            body = {"support": in_favour, "contradiction": against}
+            changes["confidence"] = tally_confidence(in_favour, against)
+        case Procedure():
+            body = {"successes": in_favour, "failures": against}
+            changes["confidence"] = min(max(record.confidence + sign * share.confidence, 0.0), 1.0)
+    return changes | {"body": record.body.model_copy(update=body)}
+
+
 def _updated(record: MemoryRecord, fields: Fields) -> dict[str, Any]:
     named: dict[str, Any] = dict(fields)
     inner = _EDITABLE[type(record.body)]
-    outer = (*_OUTER, "confidence") if isinstance(record.body, Procedure) else _OUTER
+    outer = (*_OUTER, *{"procedural": ["confidence"], "semantic": ["key"]}.get(record.kind, []))
     if wrong := named.keys() - {*inner, *outer}:
         raise ValueError(
             f"{min(wrong)!r} cannot be updated on the {record.body.body} {record.id!r}; "

@@ -70,7 +70,7 @@ def filter_keys(record: MemoryRecord) -> list[int]:
 
 def days_told(text: str, at: float, zone: tzinfo | None) -> list[Days]:
     """The dates that a memory's text names, as read when it was written."""
-    return [mention.days for mention in mentions(text[:PASSAGE_BYTES], at, zone)[:4]]
+    return [mention.days for mention in mentions(text[:PASSAGE_BYTES], at, zone, note=True)[:4]]
 
 
 def months_told(record: MemoryRecord) -> list[int]:
@@ -85,6 +85,14 @@ def month_keys(days: Days) -> list[int]:
         return []
     reach = (days.first + timedelta(n) for n in (*range(-1, days.length, 28), days.length))
     return [key("month told", month) for month in {(day.year, day.month) for day in reach}]
+
+
+def topic(subject: str, name: str | None) -> int:
+    """Equal for beliefs of one subject and key, however those are spelt; 0 without a key."""
+    if not name:
+        return 0
+    subject, name = (re.sub(r"[\s_-]+", " ", text).strip().casefold() for text in (subject, name))
+    return key(f"topic\0{subject}", name)
 
 
 def name_words(text: str) -> list[str]:

@@ -14,6 +14,7 @@ from scema_memory.model.values import (
     Integer,
     Kind,
     Metadata,
+    Name,
     Number,
     Outcome,
     Share,
@@ -57,6 +58,7 @@ class Fields(TypedDict, total=False):
     :param tags: All of its tags.
     :param metadata: All of its metadata.
     :param pinned: Whether it is in every brief and context, and does not decay.
+    :param key: What a belief is the value of, or None.
     :param outcome: How an episode went.
     :param evidence: All of an episode's evidence.
     :param name: A procedure's name.
@@ -71,6 +73,7 @@ class Fields(TypedDict, total=False):
     tags: list[str]
     metadata: Metadata
     pinned: bool
+    key: Name | None
     outcome: Outcome
     evidence: list[str]
     name: str
@@ -107,12 +110,50 @@ class Unrelation(Frozen):
 
 
 class Ending(Frozen):
-    """Forgotten, or superseded. An erasure only holds the place of an id that the crate reused."""
+    """Forgotten, superseded, or neither any longer.
 
-    body: Literal["forgetting", "supersession", "erasure"]
+    An erasure only holds the place of an id that the crate reused.
+    """
+
+    body: Literal["forgetting", "supersession", "revival", "erasure"]
 
 
-Change = Reinforcement | Tally | Update | Expiry | Relation | Unrelation | Ending
+class Absorption(Frozen):
+    """What a memory takes over from one that is merged into it. A release gives it back."""
+
+    body: Literal["absorption", "release"] = "absorption"
+    to: str
+    in_favour: Count = 0
+    against: Count = 0
+    evidence_for: list[str] = Field(default_factory=list)
+    evidence_against: list[str] = Field(default_factory=list)
+    last_used_at: Integer = 0
+    confidence: Annotated[float, Field(ge=-1, le=1)] = 0.0
+    """What it adds to a procedure's."""
+    edges_removed: list[str] = Field(default_factory=list)
+    edges_added: list[str] = Field(default_factory=list)
+
+
+class Dismissal(Frozen):
+    """A review has looked at the memory, or at it and another, and leaves them as they are."""
+
+    body: Literal["dismissal"] = "dismissal"
+    to: str | None = _optional()
+    doubts: Count = 0
+    """The contradictions or failures that it had then."""
+
+
+Change = (
+    Reinforcement
+    | Tally
+    | Update
+    | Expiry
+    | Relation
+    | Unrelation
+    | Ending
+    | Absorption
+    | Dismissal
+)
 
 
 class Past(Frozen):
@@ -148,6 +189,7 @@ class Line(Frozen):
     ttl: Number | None = _optional()
     expires_at: Number | None = _optional()
     supersedes: str | None = _optional()
+    key: str | None = _optional()
     pinned: bool = Field(default=False, exclude_if=operator.not_)
     embedding: str | None = _optional()
     model: str | None = _optional()
@@ -160,8 +202,9 @@ class Line(Frozen):
     @property
     def least_version(self) -> int:
         """The oldest format that reads it rightly, which is the one that it is written in."""
-        pins = self.pinned or (isinstance(self.body, Update) and "pinned" in self.body.fields)
-        return 2 if pins else 1
+        fields = self.body.fields.keys() if isinstance(self.body, Update) else set()
+        newer_body = self.body.body in ("revival", "absorption", "release", "dismissal")
+        return 2 if newer_body or self.pinned or self.key or fields & {"pinned", "key"} else 1
 
     def encode(self) -> bytes:
         data = self.model_dump_json().encode()

@@ -142,6 +142,10 @@ class MemoryRecord(Frozen):
     superseded_at: _Stamp | None = None
     realised: Number | None = None
     """A counterfactual's outcome; None while it is unresolved."""
+    superseded_by: str | None = None
+    """The id of what took its place, if that is known and still there."""
+    key: str | None = None
+    """Of the beliefs with one subject and key, only the latest stands."""
     pinned: bool = False
     failures_in_a_row: Count = 0
     """A procedure's, since it last worked."""
@@ -174,6 +178,17 @@ class MemoryRecord(Frozen):
                 return f"not taken, projected {projected:g}, realised {self.realised:g}"
             case Realisation(realised=realised):
                 return f"realised {realised:g}"
+
+    @property
+    def tallies(self) -> tuple[int, int]:
+        """In favour and against: a belief's voices, or a procedure's trials."""
+        match self.body:
+            case (
+                Belief(support=in_favour, contradiction=against)
+                | Procedure(successes=in_favour, failures=against)
+            ):
+                return in_favour, against
+        return 0, 0
 
     def confidence_at(self, now: float, exponent: float) -> float:
         """After decay, which spares what is pinned."""

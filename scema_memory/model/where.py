@@ -15,7 +15,7 @@ ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte"
 _OPPOSITES = {"$ne": "$eq", "$nin": "$in"}
 OPERATORS = ("$eq", "$in", *_OPPOSITES, *ORDERINGS, "$exists")
 _FOREIGN = re.compile(
-    r"eq|n(e|eq|in)|[gl]te?|[gl]e|(not_?)?in|i?contains|i?like|exists|regex|between|[=!<>]=?",
+    r"eq(uals?)?|n(e|eq|in)|[gl]te?|[gl]e|(not_?)?in|i?contains|i?like|exists|regex|between|[=!<>]=?",
     re.IGNORECASE,
 )
 _FOREIGN_GROUPS = ("and", "or", "not", "must", "should", "must_not")

@@ -77,7 +77,7 @@ class Admission:
         if not self._distinct or memory.pinned:
             return candidate.slot
         event = kind_of(candidate.slot) == "episodic"
-        return memory.gist, day_of(memory.at, self._selection.zone) if event else None
+        return memory.gist, memory.voice, day_of(memory.at, self._selection.zone) if event else None
 
     def _count(self, candidates: list[Candidate], catalog: Catalog) -> None:
         """With no filter to pass, no record is read for that."""

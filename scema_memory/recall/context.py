@@ -8,7 +8,7 @@ from datetime import tzinfo
 from typing import Any
 
 from scema_memory.model.records import Counterfactual, MemoryRecord, Related
-from scema_memory.recall.hits import Hit
+from scema_memory.recall.hits import Hit, qualified
 from scema_memory.text.escapes import inert
 from scema_memory.text.times import day_of
 
@@ -40,25 +40,27 @@ def cut(text: str, size: int) -> str:
     return text if len(text) <= size else f"{text[:size]}…"
 
 
-def edges_of(related: list[Related]) -> list[dict[str, str]]:
+def edges_of(related: list[Related], home: str) -> list[dict[str, str]]:
     return [
         {
             "type": cut(tie.edge.type, _LABEL),
-            "to" if tie.direction == "outgoing" else "from": tie.record.id,
+            "to" if tie.direction == "outgoing" else "from": qualified(tie.record, home),
             "text": cut(tie.record.text, _LABEL),
         }
         for tie in related[:_MOST_EDGES]
     ]
 
 
-def later_of(hit: Hit, shown: set[tuple[str, str]], zone: tzinfo | None) -> list[dict[str, str]]:
+def later_of(
+    hit: Hit, shown: set[tuple[str, str]], home: str, zone: tzinfo | None
+) -> list[dict[str, str]]:
     """What may outdate the hit: by its id if it has been shown, and otherwise with its words."""
 
     def described(record: MemoryRecord) -> dict[str, str]:
         if (record.namespace, record.id) in shown:
-            return {"id": record.id}
+            return {"id": qualified(record, home)}
         return {
-            "id": record.id,
+            "id": qualified(record, home),
             "date": day_of(record.at, zone),
             "text": cut(record.text, _PREVIEW),
         }
@@ -73,13 +75,22 @@ class Packer:
     namespace: str
     zone: tzinfo | None
 
-    def pack(self, hits: Iterable[Hit], omitted: int = 0) -> Context:
+    def room(self) -> int:
+        return self.max_tokens - self.count_tokens(_OPENING + _CLOSING)
+
+    def cost(self, hit: Hit) -> int:
+        """Of its entry, or of its excerpt if it has one."""
+        return self.count_tokens(self._entry(hit, set(), hit.passage))
+
+    def pack(self, hits: Iterable[Hit], omitted: int = 0, *, excerpts: bool = False) -> Context:
         """In order. A long one that does not fit gives an excerpt, or makes way for the next."""
         chosen: list[tuple[Hit, str]] = []
         shown: set[tuple[str, str]] = set()
-        room = self.max_tokens - self.count_tokens(_OPENING + _CLOSING)
+        room = self.room()
         for hit in hits:
-            cost = self.count_tokens(line := self._entry(hit, shown))
+            cost = self.count_tokens(
+                line := self._entry(hit, shown, hit.passage if excerpts else None)
+            )
             if cost > room and hit.passage:
                 cost = self.count_tokens(line := self._entry(hit, shown, hit.passage))
             if cost > room:
@@ -105,12 +116,13 @@ class Packer:
             "pinned": record.pinned,
             "source": record.source,
             "subject": record.subject,
+            "key": record.key,
             "excerpt" if excerpt else "text": excerpt or record.text,
             "standing": record.standing,
             "reason": isinstance(body, Counterfactual) and cut(body.reason, _PREVIEW),
             "copies": hit.copies > 1 and hit.copies,
-            "edges": edges_of(hit.related),
-            "later": later_of(hit, shown, self.zone),
+            "edges": edges_of(hit.related, self.namespace),
+            "later": later_of(hit, shown, self.namespace, self.zone),
         }
         present = {name: value for name, value in fields.items() if value}
         return (

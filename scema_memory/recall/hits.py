@@ -41,8 +41,9 @@ class Hit:
     """With `distinct`, how many memories say this."""
 
 
-def qualified(record: MemoryRecord) -> str:
-    return f"{record.id}@{record.namespace}"
+def qualified(record: MemoryRecord, home: str = "") -> str:
+    """Its id as seen from the namespace `home`, where a foreign one must reach no memory."""
+    return record.id if record.namespace == home else f"{record.id}@{record.namespace}"
 
 
 def hit(

@@ -23,17 +23,19 @@ def narrow(
     """A `shared` collection may be ahead of the catalog."""
     any_of = [[key(*label)] for label in sorted(selection.labels)]
     none_of: list[int] = []
-    ordered: dict[str, list[tuple[str, Any]]] = defaultdict(list)
+    ordered: dict[tuple[str, str], list[tuple[str, Any]]] = defaultdict(list)
     if selection.subject:
-        ordered["subject"].append(("contains", selection.subject))
+        ordered["subject", ""].append(("contains", selection.subject))
     for test in _required(selection.where):
         if isinstance(test, Test) and test.operator in ORDERINGS:
-            ordered[metadata_field(test.path)].append((test.operator, comparable(test.operand)))
+            # A nested path may cross a list, and each test may then hold for another of its items.
+            together = metadata_field(test.path), test.operator if "." in test.path else ""
+            ordered[together].append((test.operator, comparable(test.operand)))
         elif (keys := _one_of(test)) is not None:
             any_of.append(keys)
         elif isinstance(test, Group) and test.operator == "$not":
             none_of += _none_of(test.parts[0])
-    for field, tests in ordered.items():
+    for (field, _), tests in ordered.items():
         # A test that many values pass leaves most candidates standing, and needs no help.
         most = 1000 + catalog.term_counts(namespace, [EVERY_MEMORY]).get(EVERY_MEMORY, 0) // 50
         if len(found := catalog.facet_keys(namespace, field, tests, most)) < most:

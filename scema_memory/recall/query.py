@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import groupby
 from typing import Literal
@@ -84,11 +84,22 @@ class Reader:
         self._live, self._embedder, self._selection = live, embedder, selection
         self._encoded: dict[str, Encoding] = {}
 
-    def understand(self, asked: str | Vector, namespace: str) -> Query:
+    def understand(self, asked: str | Vector, namespace: str, statement: bool = False) -> Query:
+        """A `statement` is taken as it stands: it asks nothing, and names no period."""
         if not isinstance(asked, str):
             counts = self._live.read(lambda catalog: catalog.term_counts(namespace, [EVERY_MEMORY]))
             return Query(unit(asked), counts.get(EVERY_MEMORY, 0))
         query, unknown = self._read(asked, namespace)
+        if statement:
+            return replace(
+                query,
+                form="fact",
+                past=True,
+                when=False,
+                days=None,
+                only_time=False,
+                edge_terms=set(),
+            )
         mended = asked
         for word in self._doubtful(unknown)[:_MOST_SLIPS] if not query.length else ():
             forms = near_misses(word.lower())

@@ -16,6 +16,7 @@ from scema_memory.errors import StaleError
 from scema_memory.index.engine import Collection, Scored, Search
 from scema_memory.index.live import Index
 from scema_memory.model.filters import Selection
+from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import Kind
 from scema_memory.recall.admission import Admission, Found
 from scema_memory.recall.candidate import Candidate, CandidateCache
@@ -34,7 +35,9 @@ _CLEAR_MARGIN, _COUNTING_DEPTH = 5.0, 16 * DEPTH
 class Wanted(NamedTuple):
     selection: Selection
     hits: int
-    distinct: bool
+    distinct: bool = False
+    like: MemoryRecord | None = None
+    """A memory that the query is the text of, and that is no hit itself."""
 
 
 class Searcher:
@@ -48,7 +51,9 @@ class Searcher:
         hits, omitted = [], 0
         for name in namespaces:
             # Read before the index's lock, so that threads embed side by side.
-            search = partial(self._steadily, reader.understand(asked, name), name, wanted)
+            search = partial(
+                self._steadily, reader.understand(asked, name, bool(wanted.like)), name, wanted
+            )
             found = self._index.searching(wanted.selection.kinds, search)
             hits += found.hits
             omitted += found.omitted
@@ -71,7 +76,7 @@ class Searcher:
     def _search(
         self, query: Query, namespace: str, wanted: Wanted, collections: dict[Kind, Collection]
     ) -> Found:
-        index, live, (selection, count, distinct) = self._index, self._live, wanted
+        index, live, (selection, count, distinct, like) = self._index, self._live, wanted
         self._cache.refresh()
         narrowing = live.reread(
             lambda c: narrow(c, namespace, selection, shared=index.engine.shared)
@@ -85,7 +90,9 @@ class Searcher:
         depth = DEPTH
         while True:
             (found := Gathering(query, namespace, selection, sources)).gather(narrowing, depth)
-            in_order = map(found.candidates.__getitem__, sorted(found.candidates))
+            in_order = [found.candidates[point] for point in sorted(found.candidates)]
+            if like and like.namespace == namespace:
+                in_order = [candidate for candidate in in_order if candidate.memory.id != like.id]
             ranking = rank(query, in_order, selection, index.embedder.baseline, found.ties)
             more, counting = bool(found.frontier), False
             if ranking:

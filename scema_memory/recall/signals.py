@@ -32,7 +32,7 @@ class ByForm(NamedTuple):
         return float(getattr(self, query.form))
 
 
-MEANING, MEANING_IF_LONG = ByForm(fact=9.5, speaker=3.8, request=13.5), 2.5
+MEANING, MEANING_IF_LONG = ByForm(fact=11.0, speaker=5.5, request=16.0), 2.5
 
 
 def meaning(pool: Pool) -> Array:
@@ -41,7 +41,7 @@ def meaning(pool: Pool) -> Array:
     return np.asarray(weight * pool.read * pool.matches.cosine[0], float)
 
 
-TOKENS = ByForm(fact=13.0, speaker=13.0, request=3.0)
+TOKENS = ByForm(fact=13.0, speaker=13.0, request=5.0)
 
 
 def tokens(pool: Pool) -> Array:
@@ -49,7 +49,7 @@ def tokens(pool: Pool) -> Array:
     return TOKENS.of(pool.query) * pool.token_match
 
 
-KEYWORDS, KEYWORDS_IF_LONG = ByForm(fact=2.7, speaker=2.3, request=1.5), 16.0
+KEYWORDS, KEYWORDS_IF_LONG = ByForm(fact=2.7, speaker=3.2, request=2.5), 12.0
 KEYWORDS_IF_UNREAD = 14.0
 
 
@@ -118,7 +118,7 @@ def timed(pool: Pool) -> Array | None:
     return TIMED * np.array([p.timed for p in pool.passages], float) if pool.query.when else None
 
 
-NEIGHBOURS, NEIGHBOURS_KEYWORDS = ByForm(fact=11.0, speaker=12.0, request=0.0), 0.06
+NEIGHBOURS, NEIGHBOURS_KEYWORDS = ByForm(fact=11.0, speaker=15.0, request=0.0), 0.06
 _CHANCE = 0.6  # any of six turns comes about this near to any word
 # What a word counts for, by the turn that holds it. Two turns away is mostly the same speaker.
 _BEFORE, _AFTER = (0.85, 0.85, 0.55), (0.8, 0.75, 0.55)

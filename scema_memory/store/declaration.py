@@ -82,6 +82,9 @@ class Declaration:
                     described |= _PARAM.findall(base.__doc__ or "")
                 types = get_type_hints(group, include_extras=True)
                 found |= {name: Argument(type, described[name]) for name, type in types.items()}
+            elif given.kind is given.VAR_POSITIONAL:
+                several = Annotated[list[given.annotation], Field(min_length=1)]  # type: ignore[name-defined]
+                found[given.name] = Argument(several, described[given.name], True, True)
             else:
                 use = given.default is given.empty, given.kind is not given.KEYWORD_ONLY
                 found[given.name] = Argument(given.annotation, described[given.name], *use)
@@ -99,6 +102,15 @@ class Declaration:
         given = {name: given[name] for name in given.keys() & self.arguments} | named
         with validating():
             return dict(self._checker.validate_python(given))
+
+    def call(self, function: Callable[..., T], named: dict[str, Any]) -> T:
+        """With arguments by name, where the verb may take some only by their place."""
+        parameters = list(self.signature.parameters.values())[1:]
+        for place, given in enumerate(parameters):
+            if given.kind is given.VAR_POSITIONAL:
+                first = [named.pop(earlier.name) for earlier in parameters[:place]]
+                return function(*first, *named.pop(given.name), **named)
+        return function(**named)
 
     @cached_property
     def _checker(self) -> TypeAdapter[Any]:
@@ -142,8 +154,9 @@ def verb(access: Access) -> Callable[[Callable[Concatenate[Any, P], T]], Verb[P,
 
         @wraps(function)
         def call(front: object, /, *positional: Any, **named: Any) -> T:
+            checked = declaration.checked(positional, named)
             result = leaving_nothing_held(
-                partial(function, front, **declaration.checked(positional, named))
+                partial(declaration.call, partial(function, front), checked)
             )
             return (
                 cast(T, each_leaving_nothing_held(result))

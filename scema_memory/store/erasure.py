@@ -24,7 +24,7 @@ from scema_memory.log.file import Cut, LogFile, Position, RawLine, parse
 from scema_memory.log.root import Root, remove_abandoned_scratch
 from scema_memory.model import namesakes
 from scema_memory.model.fold import states
-from scema_memory.model.lines import Line, Relation, Unrelation
+from scema_memory.model.lines import Absorption, Line
 from scema_memory.model.values import DEFAULT_NAMESPACE, KINDS, Kind
 from scema_memory.settings import Settings
 from scema_memory.store.verify import CorruptLine
@@ -104,7 +104,31 @@ def _survey(live: LiveCatalog, catalog: Catalog, namespace: str, id: str | None)
             target.lines = {span.line: b"" for span in spans}
             [first] = live.lines(spans[:1])
             target.lines[spans[0].line] = _placeholder(catalog, row, first)
+            target.lines |= _passed_on(live, catalog, namespace, id)
     return target
+
+
+def _passed_on(live: LiveCatalog, catalog: Catalog, namespace: str, id: str) -> dict[int, bytes]:
+    """Its evidence went to the memory that it was merged into, and from there maybe further."""
+    first = list(live.lines(catalog.merges(namespace, id)))
+    shares = [line.body for line in first if isinstance(line.body, Absorption)]
+    evidence = {item for share in shares for item in share.evidence_for + share.evidence_against}
+    keepers, cleaned = [line.id for line in first], {}
+    for keeper in keepers if evidence else ():
+        for span, line in zip(
+            spans := catalog.merges(namespace, keeper), live.lines(spans), strict=True
+        ):
+            sides = ("evidence_for", "evidence_against")
+            left = {
+                side: [e for e in getattr(line.body, side) if e not in evidence] for side in sides
+            }
+            if line.id != id:
+                cleaned[span.line] = line.model_copy(
+                    update={"body": line.body.model_copy(update=left)}
+                ).encode()
+            if line.id not in (id, *keepers):
+                keepers.append(line.id)
+    return cleaned
 
 
 def _placeholder(catalog: Catalog, row: Row, first: Line) -> bytes:
@@ -134,11 +158,11 @@ def _cuts(
 
 
 def _refers(raw: RawLine, target: _Target) -> bool:
-    """Whether a good line is in the namespace to be erased, or is an edge to the memory."""
-    if raw.blank or (target.id is not None and b'relation"' not in raw.data):
+    """Whether a good line is in the namespace to be erased, or leads to the memory."""
+    if raw.blank or (target.id is not None and b'"to"' not in raw.data):
         return False
     line = parse(raw.data)
-    leads_there = isinstance(line.body, Relation | Unrelation) and line.body.to == target.id
+    leads_there = getattr(line.body, "to", None) == target.id
     return line.ns == target.namespace and (target.id is None or leads_there)
 
 

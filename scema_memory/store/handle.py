@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.view import View, viewing
 from scema_memory.errors import InvalidInputError, validating
+from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import When
 from scema_memory.progress import Progress
 from scema_memory.store.declaration import IN_PROCESS
@@ -35,6 +36,11 @@ class Handle:
     def _writer(self) -> Writer:
         embedder = self._setup.embedder()
         return Writer(self._live, self._now, None if embedder.name else embedder.dimension)
+
+    def _change(self, rule: Callable[..., MemoryRecord], *arguments: object) -> MemoryRecord:
+        return self._writer().write(
+            lambda batch: batch.catalog.resolved(rule(batch, self._namespace, *arguments))
+        )
 
     def _view(self, as_of: When | None, look: Callable[[View], T]) -> T:
         now, then = (self._now(), math.inf) if as_of is None else (seconds(as_of),) * 2

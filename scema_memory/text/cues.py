@@ -30,6 +30,9 @@ _STANCE = _pattern(
     r"|(^\W*|\b(I|we|user) (\w+ly |do not |don.t )?)"
     r"(likes?|never|always|only|can.?not|can.t|won.t)\b"
 )
+_RULE = _pattern(
+    r"\b(always|never|must|should|only|don.t|do not|prefers?|uses?|requires?|needs?)\b"
+)
 _TIME = _pattern(
     r"\b(yesterday|today|tomorrow|tonight|ago|recently|just|since|(19|20)\d\d"
     r"|(last|next|this) (\w+day|week\w*|month|year|night|spring|summer|autumn|fall|winter))\b"
@@ -59,6 +62,11 @@ def states_reached(text: str) -> set[int]:
 def takes_a_stance(text: str) -> bool:
     """Whether it states what someone likes, avoids or cannot have."""
     return bool(_STANCE.search(text))
+
+
+def states_a_rule(text: str) -> bool:
+    """Whether it says how things are to be done, and not what was done once."""
+    return bool(_RULE.search(text))
 
 
 def tells_a_time(text: str) -> bool:

@@ -26,6 +26,7 @@ _STEPS = {"last": -1, "this": 0, "next": 1, "coming": 1}
 _MAY = "(?-i:May)|may(?! [a-z])|(?<=in )may"
 _MONTH = rf"(?P<month>{'|'.join(m for m in _MONTH_NUMBER if m != 'may')}|{_MAY})\b\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_UP_TO_DAY = r"(?:-| to )(?P<last>\d\d?)(?:st|nd|rd|th)?(?![:-])"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = rf"(?P<unit>{'|'.join(_UNIT_DAYS)})s?"
@@ -45,6 +46,13 @@ _AHEAD = re.compile(
     r"\b(will|going to|(up)?coming|plan(s|ned|ning)?|scheduled|due|booked)\b|'ll", re.I
 )
 _PRESENT = re.compile(r"\b(is|are|am|do|does|can|should)\b|(what|it)'s", re.IGNORECASE)
+_ARRANGED = re.compile(r"\b(booked|scheduled|planned) for\b", re.IGNORECASE)
+_JOTTED_WORDS = 10  # "Dentist on Friday" has no verb to tell its tense
+_PAST_VERB = re.compile(r"\b(\w\w+ed|went|met|saw|took|got|made|bought|paid|left|sent|ran)\b", re.I)
+# In "the week before 9 May", that day is still the best guess, since it is told of then.
+_EDGE = re.compile(
+    r"(?P<unit>(day|week|end|night|month)s? )?\b(?P<side>since|after|before) $", re.I
+)
 _BEHIND = re.compile(r"\b(did|was|were|had|happened)\b", re.IGNORECASE)
 
 
@@ -70,23 +78,38 @@ class Mention(NamedTuple):
     end: int
 
 
-def mentions(text: str, now: float, zone: tzinfo | None) -> list[Mention]:
-    """The most exact first, as read at `now`."""
+def mentions(text: str, now: float, zone: tzinfo | None, *, note: bool = False) -> list[Mention]:
+    """The most exact first, as read at `now`. A query looks back unless it says otherwise."""
     if not any(word in _HINTS or word.isdigit() for word in _WORD.findall(text.lower())):
         return []
     found: list[Mention] = []
     with suppress(ValueError, OverflowError, OSError):  # no calendar holds that time
         today = datetime.fromtimestamp(now, zone).date()
         found += _between(text, today)
-        found += _scan(text, today, _tense(text), found)
+        scanned = _scan(text, today, _tense(text, note), found)
+        found += scanned if note else [_opened(mention, text, today) for mention in scanned]
     return [mention for mention in found if 1000 < mention.days.first.year < 9000]
 
 
-def _tense(text: str) -> int:
+def _tense(text: str, note: bool = False) -> int:
     """Whether a date with no year lies ahead (1), behind (-1) or on the nearer side (0)."""
-    if _BEHIND.search(text):
+    if _BEHIND.search(text) and not _ARRANGED.search(text):
         return -1
-    return 1 if _AHEAD.search(text) else 0 if _PRESENT.search(text) else -1
+    if _AHEAD.search(text):
+        return 1
+    jotted = note and len(text.split()) <= _JOTTED_WORDS and not _PAST_VERB.search(text)
+    return 0 if jotted or _PRESENT.search(text) else -1
+
+
+def _opened(mention: Mention, text: str, today: date) -> Mention:
+    """With "since", "after" or "before" in front, it is the edge of a longer period."""
+    if not (edge := _EDGE.search(text[: mention.start])) or edge["unit"]:
+        return mention
+    first, length = mention.days
+    if edge["side"].lower() == "before":
+        return Mention(Days(first - timedelta(365), 365), edge.start(), mention.end)
+    first += timedelta(length if edge["side"].lower() == "after" else 0)
+    return Mention(Days(first, max(1, (today - first).days + 1)), edge.start(), mention.end)
 
 
 def _scan(text: str, today: date, tense: int, taken: list[Mention]) -> list[Mention]:
@@ -121,14 +144,17 @@ def _calendar(parts: dict[str, str], today: date, tense: int) -> Days:
     else:
         ahead = (month - today.month) * 31 + (day - today.day if day else 0)  # roughly, in days
         tense = _STEPS.get(parts.get("lead", ""), tense)
-        if tense:
+        if parts.get("lead") in ("last", "next") and not ahead:
+            year = today.year + tense
+        elif tense:
             year = today.year + tense * (ahead * tense < 0)
         else:
             year = today.year - round(ahead / 372)
     first = date(year, month or 1, day or 1)
     if not name:
         return Days(first, (date(year + 1, 1, 1) - first).days)
-    return Days(first, 1 if day else monthrange(year, month)[1])
+    days = max(1, int(parts.get("last", day)) - day + 1)
+    return Days(first, days if day else monthrange(year, month)[1])
 
 
 def _counted(parts: dict[str, str], today: date, tense: int) -> Days:
@@ -165,7 +191,8 @@ def _relative(parts: dict[str, str], today: date, tense: int) -> Days:
 
 _Reader = Callable[[dict[str, str], date, int], Days]
 _PATTERNS: list[tuple[str, _Reader]] = [
-    (rf"{_YEAR}[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d))?", _calendar),
+    (rf"{_YEAR}[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d)(?:T\d+)?)?", _calendar),
+    (rf"{_MONTH} {_DAY}{_UP_TO_DAY}(?:,? ?{_YEAR})?", _calendar),
     (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
     (rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?", _calendar),
     (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),

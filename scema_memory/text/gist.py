@@ -11,5 +11,6 @@ _PUNCTUATION = re.compile(r"""(?<!\S)["'“‘(]+|(?<=[\w?+#%])[.,;:!"'”’)]{
 
 def gist(text: str) -> str:
     """Another number, name, sign, tense or order of words, or a "not", gives another."""
-    words = (w.casefold() if w.isalpha() else w for w in _PUNCTUATION.sub("", text).split())
+    first, *rest = _PUNCTUATION.sub("", text).split() or [""]
+    words = [first.lower() if first.istitle() else first, *rest]
     return " ".join(word for word in words if word not in _FILLERS) or text

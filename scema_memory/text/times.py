@@ -11,7 +11,7 @@ from typing import cast
 DAY = 86_400
 MAX_SECONDS = 1e11  # the year 5138; read as milliseconds, 1973
 
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE]\+?\d\d?)?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-2]\d|3[01])(\d{4}|\d{6})?)?")
 _SPELT = re.compile(r"\d{4}/|(\d\d? )?[A-Za-z]{3}")
 _DAYS = ("%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y")

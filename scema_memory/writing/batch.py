@@ -14,7 +14,7 @@ from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.view import not_found
 from scema_memory.errors import InvalidInputError, NotFoundError, validating
-from scema_memory.model import namesakes
+from scema_memory.model import keys, namesakes
 from scema_memory.model.fold import Memory, apply, states
 from scema_memory.model.lines import (
     Change,
@@ -55,6 +55,7 @@ class Batch:
         self.lines: list[tuple[Kind, bytes]] = []
         self._seq = self.first_seq = max(head.seq for head in self.catalog.heads().values())
         self._entries: dict[tuple[str, str], _Entry | None] = {}
+        self._holders: dict[tuple[str, int], set[str]] = {}  # by topic, the ids that may stand
         self._dimension = dimension
 
     def memory(self, namespace: str, id: str) -> Memory | None:
@@ -93,6 +94,7 @@ class Batch:
             return self._end_at_once(line.model_copy(update=stamped), entry, known_by)
         entry = self._add(line, **stamped)
         self._supersede(entry)
+        self.settle(entry.memory.record)
         return entry.memory.record
 
     def adopt(self, line: Line, twin: int) -> None:
@@ -168,7 +170,8 @@ class Batch:
         if updated.text != record.text:
             with validating():
                 check_body(updated.body)
-        return updated
+        self.settle(updated)
+        return self.live(namespace, id).record
 
     def set_ttl(self, namespace: str, id: str, seconds: float | None) -> MemoryRecord:
         if seconds == 0:  # as a forgetting, so that a clock that goes back cannot revive it
@@ -186,6 +189,34 @@ class Batch:
             self.change(
                 memory.record, Ending(body="supersession"), **({} if at is None else {"at": at})
             )
+
+    def replace(self, older: MemoryRecord, newer: MemoryRecord, at: int | None = None) -> None:
+        """A pin and a key pass on, so that a corrected rule keeps its place."""
+        before = len(self.lines)
+        self.retire(older.namespace, older.id, at)
+        if len(self.lines) > before and (
+            fields := inherited(older, self.live(newer.namespace, newer.id).record)
+        ):
+            self.change(newer, Update(fields=fields))
+
+    def settle(self, record: MemoryRecord, *, prevail: bool = False) -> None:
+        """Of the beliefs with its subject and key, leave the latest standing, or else this one."""
+        namespace, topic = record.namespace, keys.topic(record.subject, record.key)
+        if not topic or record.superseded_at is not None or record.expired(self.now):
+            return
+        stored = (row.memory.record.id for row in self.catalog.of_topic(namespace, topic, True))
+        holders = self._holders.setdefault((namespace, topic), set(stored))
+        for id in sorted(holders - {record.id}):
+            other = self.memory(namespace, id)
+            if not (other and other.indexed and other.live(self.now)):
+                continue
+            if keys.topic(other.record.subject, other.record.key) != topic:
+                continue
+            if not prevail and other.record.at > record.at:
+                self.replace(record, other.record, other.record.at)
+                return
+            self.replace(other.record, record, None if prevail else record.at)
+        self._holders[namespace, topic] = {record.id}
 
     def relate(
         self, namespace: str, from_id: str, to_id: str, type: str, properties: dict[str, Any]
@@ -267,7 +298,7 @@ class Batch:
         record = newer.memory.record
         older = self._entry(record.namespace, record.supersedes) if record.supersedes else None
         if older and older.seq < newer.seq:
-            self.retire(record.namespace, older.memory.record.id, record.at)
+            self.replace(older.memory.record, record, record.at)
 
     def _in(self, seconds: float) -> float:
         return math.floor((self.now + seconds) * 1000) / 1000
@@ -284,6 +315,14 @@ class Batch:
                 raise ValueError(
                     f"embedding has dimension {dimension}, and this store's is {self._dimension}"
                 )
+
+
+def inherited(giver: MemoryRecord, heir: MemoryRecord) -> Fields:
+    """The pin and the key that the heir lacks."""
+    fields: Fields = {"pinned": True} if giver.pinned and not heir.pinned else {}
+    if giver.key and not heir.key and (giver.kind, giver.subject) == (heir.kind, heir.subject):
+        fields["key"] = giver.key
+    return fields
 
 
 def _gist(line: Line) -> str:

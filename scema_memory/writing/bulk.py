@@ -111,7 +111,7 @@ class BulkWrite:
         elif isinstance(line.body, Relation):
             if not (memory := batch.memory(line.ns, line.id)):
                 raise not_found(line.id, line.ns)
-            if not batch.catalog.ever_related(line.ns, line.body.edge):
+            if not batch.catalog.last_edge(line.ns, line.body.edge):
                 batch.change(memory.record, line.body)
         else:
             if self._importing and not line.id:
@@ -120,8 +120,9 @@ class BulkWrite:
                     named = self._undated.id(line.ns, row.content, row.twin)
                 line = line.model_copy(update={"id": named})
             known_by = self._known_by if self._importing or row.revised else None
+            before = len(batch.lines)
             record = batch.create(Draft(line, row.dated), known_by=known_by)
-            if row.retired:
+            if row.retired and len(batch.lines) > before:
                 batch.retire(line.ns, record.id)
             if not self._importing:
                 self.records.append(batch.catalog.resolved(record))

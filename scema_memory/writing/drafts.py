@@ -86,7 +86,7 @@ def draft(
     body: Body,
     details: Details,
     embedder: Embedder,
-    confidence: float | None = None,
+    **own_fields: Any,
 ) -> Draft:
     """From checked details. Raises `ValueError`. With no id given or natural, it is empty."""
     given: dict[str, Any] = {
@@ -101,7 +101,7 @@ def draft(
     given["at"] = math.floor(given["at"]) if dated else 0
     given.setdefault("id", _natural_id(body))
     given |= supplied(details.get("embedding"), embedder)
-    line = Line(ns=namespace, kind=body.kind, body=body, v=1, confidence=confidence, **given)
+    line = Line(ns=namespace, kind=body.kind, body=body, v=1, **own_fields, **given)
     return Draft(line, dated)
 
 
@@ -165,7 +165,7 @@ def restating(record: MemoryRecord, namespace: str, vector_of: Supplied | None =
 
 _CARRIED = (
     *("id", "kind", "at", "subject", "tags", "body", "source", "session", "expires_at"),
-    *("supersedes", "pinned"),
+    *("supersedes", "pinned", "key"),
 )
 
 

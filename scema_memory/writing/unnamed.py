@@ -10,6 +10,8 @@ from hashlib import blake2b
 
 from scema_memory.catalog.queries import Catalog
 
+_SHARED_BY_CHANCE = 5  # two short chats may have so many greetings and thanks in common
+
 
 def content_id(content: str, twin: int) -> str:
     return content if twin == 1 else f"{content}-{twin}"
@@ -36,7 +38,7 @@ class Undated:
         return [*marked, ""] if self._catalog.row(namespace, base) else marked
 
     def _is_this_file(self, mark: str) -> bool:
-        size = mark.rpartition(".")[2]
-        return self._known == self._size or 2 * self._known > (
-            int(size) if size.isdigit() else self._size
-        )
+        noted = mark.rpartition(".")[2]
+        size = int(noted) if noted.isdigit() else self._size
+        grown_or_cut = self._known in (size, self._size)
+        return grown_or_cut or self._known > max(size / 2, _SHARED_BY_CHANCE)

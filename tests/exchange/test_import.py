@@ -252,3 +252,20 @@ def test_a_wrapper_of_any_size_streams_and_a_row_may_have_such_a_field(opened):
     assert load(store, {"next": None, "results": rows}).added == 10
     load(store, {"data": [{"n": 1}], "id": "row", "text": "mine"})
     assert store.get("row").metadata == {"data": [{"n": 1}]}
+
+
+def rows_of(*rows):
+    return io.BytesIO("\n".join(map(json.dumps, rows)).encode())
+
+
+def test_only_mem0s_rows_are_ended_by_their_state(store):
+    ended = {"state": "deleted", "expiration_date": "2020-01-01"}
+    forever = {"memory": "c", "expiration_date": "9999-12-31"}
+    store.import_file(rows_of({"text": "a"} | ended, {"memory": "b", "is_deleted": 1}, forever))
+    assert sorted(record.text for record in store.records()) == ["a", "c"]
+
+
+def test_two_short_chats_keep_the_turns_that_they_share(store):
+    for errand in ("book Rome", "cancel the gym"):
+        store.import_file(rows_of({"text": "hi"}, {"text": errand}, {"text": "thanks"}))
+    assert len(list(store.records())) == 6

@@ -3,8 +3,10 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
-from mcp import Client, StdioServerParameters
+import pytest
+from mcp import Client, MCPError, StdioServerParameters
 
 from scema_memory.interfaces.mcp import Access, server
 from tests.support import command
@@ -30,8 +32,10 @@ def test_two_servers_on_one_root_see_each_others_work(root):
             assert (found["confidence"], found["standing"]) == (0.6, "1 succeeded, 0 failed")
             assert (await answer(reader, "recall", query="recipe for pancakes"))["memories"] == []
             tools = (await reader.list_tools()).tools
-            assert [tool.name for tool in tools] == ["recall", "get", "calibration"]
-            assert "no such tool" in await answer(reader, "forget", id=learned["id"])
+            assert [tool.name for tool in tools] == ["recall", "get", "calibration", "brief"]
+            with pytest.raises(MCPError, match="no such tool") as refusal:
+                await answer(reader, "forget", id=learned["id"])
+            assert refusal.value.code == -32602
             await answer(writer, "forget", id=learned["id"])
             assert "no live memory" in await answer(reader, "get", id=learned["id"])
 
@@ -50,7 +54,7 @@ def test_the_tools_are_few_small_and_annotated(store):
     async def story(client):
         tools = (await client.list_tools()).tools
         listed = [tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]
-        assert len(tools) <= 12 and len(json.dumps(listed)) <= 8000
+        assert len(tools) <= 18 and len(json.dumps(listed)) <= 11_000
         assert all(tool.annotations and tool.output_schema and tool.description for tool in tools)
         assert "namespace" not in str(listed) and "erase" not in str(listed)
 
@@ -100,6 +104,7 @@ def test_the_handshake_does_not_wait_for_a_model_that_hangs_and_prints(root):
     code = """
 import os, sys, threading
 from scema_memory import MemoryStore
+
 from scema_memory.interfaces.mcp import serve_stdio
 class Stuck:
     def embed_documents(self, texts):
@@ -126,3 +131,18 @@ serve_stdio(MemoryStore(sys.argv[1], model=Stuck()), read_only=False)
             assert json.loads(child.stdout.readline())["result"]["structuredContent"]["text"] == "x"
         finally:
             child.kill()
+
+
+def test_a_teams_namespace_can_be_read_and_not_changed(root, opened):
+    rule = opened(model=None).scoped("team").believe("Amounts are whole cents")
+
+    async def story():
+        async with launch(root, "mcp", "--also-read", "team") as client:
+            [found] = (await answer(client, "recall", query="amounts"))["memories"]
+            assert (await answer(client, "get", id=found["id"]))["namespace"] == "team"
+            assert "whole cents" in (await answer(client, "brief"))["text"]
+            for id in (found["id"], rule.id):
+                assert "no live memory" in await answer(client, "forget", id=id)
+            assert client.server_info.version == version("scema-memory")
+
+    asyncio.run(story())

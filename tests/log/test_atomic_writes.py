@@ -7,6 +7,7 @@ import os
 import pytest
 
 from scema_memory import StorageError
+from scema_memory.log.files import Log
 from tests.support import ids, logs, python
 
 WRITES = {
@@ -81,3 +82,17 @@ def test_a_reader_neither_waits_for_a_batch_nor_sees_part_of_it(store, opened):
     rows = ({"text": f"row {n}"} for n in range(5000))
     store.remember_many(rows, progress=lambda *_: seen.append(reader.stats().total))
     assert (set(seen), reader.stats().total) == ({2}, 5002)
+
+
+def test_a_failed_write_takes_out_only_its_own_lines(tmp_path):
+    log = Log(tmp_path)
+
+    def work(append):
+        append([("episodic", b'{"ours": 1}\n')], False)
+        with open(tmp_path / "episodic.jsonl", "ab") as file:
+            file.write(b'{"theirs": 1}\n')
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        log.write(work)
+    assert (tmp_path / "episodic.jsonl").read_bytes() == b'{"theirs": 1}\n'

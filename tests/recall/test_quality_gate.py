@@ -42,7 +42,7 @@ CHANGES = [
 ]
 OFF_TOPIC = [
     *("who composed the Magic Flute?", "derive the quadratic formula", "capital of Mongolia"),
-    *("how do volcanoes form?", "offside rule in football", "explain photosynthesis"),
+    *("how is steel hardened?", "offside rule in football", "explain the Doppler effect"),
 ]
 TOPICS = [
     "islands",

@@ -130,3 +130,8 @@ def test_a_nested_object_and_a_key_with_a_dot_are_both_paths(store):
 def test_another_products_operator_is_refused(store, where):
     with pytest.raises(InvalidInputError, match=r"\$"):
         store.recall(where=where)
+
+
+def test_each_bound_may_hold_for_another_item_of_a_list_of_objects(store):
+    store.remember("red fox", metadata={"items": [{"n": 1}, {"n": 10}]})
+    assert store.recall("red fox", where={"items.n": {"$gte": 3, "$lte": 5}})

@@ -103,9 +103,10 @@ class Machine(RuleBasedStateMachine):
             "against": 0,
             "seen": set(),
             "confidence": 0.5,
+            "pinned": False,
         }
         if older:
-            live[older]["retired"] = True
+            self.replace(space, older, id)
         if id[0] == "c":
             space["branches"].setdefault(id, len(text))
 
@@ -127,6 +128,27 @@ class Machine(RuleBasedStateMachine):
             memory["confidence"] = min(1, max(0, memory["confidence"] + (0.1 if good else -0.05)))
             if good:
                 memory["used"] = self.clock.now
+
+    def replace(self, space, older, newer):
+        older, heir = space["memories"][older], space["memories"][newer]
+        if not older["retired"]:
+            older["retired"] = True
+            heir["pinned"] |= older["pinned"]
+
+    @rule(ns=namespaces, number=picks, pinned=st.booleans())
+    def pin(self, ns, number, pinned):
+        memory, outcome = self.target(ns, id := self.pick(ns, number, "e"))
+        with outcome:
+            self.scoped(ns).update(id, pinned=pinned)
+            memory["pinned"] = pinned
+
+    @rule(ns=namespaces, id=st.sampled_from(["e1", "e2", "b1", "b2"]))
+    def revive(self, ns, id):
+        memory = self.world[ns]["memories"].get(id)
+        there = memory and (memory["expires"] or self.clock.now + 1) > self.clock.now
+        with nullcontext() if there else pytest.raises(NotFoundError):
+            self.scoped(ns).revive(id)
+            memory.update(gone=False, retired=False)
 
     @rule(ns=namespaces, number=picks)
     def wrong_kind(self, ns, number):
@@ -253,6 +275,7 @@ class Machine(RuleBasedStateMachine):
             edges = {v for k, v in space["edges"].items() if k[0] == id and k[1] in live}
             assert {edge.id for edge in store.relations(id, as_of=as_of)} == edges
             faded = stored * max(1, (now - m["used"]) / DAY) ** -EXPONENTS[KINDS[id[0]]]
+            faded = stored if m["pinned"] else faded
             if not m["retired"] and faded >= floor and set(tags) <= set(m["tags"]):
                 wanted[id] = faded
         hits = store.recall(query, k=20, as_of=as_of, tags=tags, min_confidence=floor)

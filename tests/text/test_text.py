@@ -87,3 +87,21 @@ def test_passages_hold_the_whole_text_and_none_is_too_long(piece, times):
 
 def test_inert_text_has_no_control_characters_and_loses_nothing_else():
     assert inert("a\x1b[2J\x9b\u202eé") == "a\\u001b[2J\\u009b\\u202eé"
+
+
+@pytest.mark.parametrize(
+    ("text", "note", "first", "length"),
+    [
+        ("Flight to Rome on May 6", True, "2026-05-06", 1),
+        ("Flew and landed in Rome on May 6", True, "2025-05-06", 1),
+        ("The flight was booked for May 6", True, "2026-05-06", 1),
+        ("what changed since March 1", False, "2026-03-01", 11),
+        ("what did I do before March 10", False, "2025-03-10", 365),
+        ("from March 2 to 5", False, "2026-03-02", 4),
+        ("last March", False, "2025-03-01", 31),
+        ("at 2026-03-09T19:00-08:00", False, "2026-03-09", 1),
+    ],
+)
+def test_notes_ranges_and_open_periods(text, note, first, length):
+    now = datetime(2026, 3, 11, 12, tzinfo=UTC).timestamp()
+    assert mentions(text, now, UTC, note=note)[0].days == (date.fromisoformat(first), length)

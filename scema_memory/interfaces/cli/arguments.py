@@ -72,12 +72,17 @@ _BY_HAND: dict[str, Options] = {
     "branches": {"--open": _flag("Unresolved only.", action="store_false", dest="resolved")},
     "import": _FILE,
     "restore": _FILE | {"--yes -y": _flag("Do not ask first.", dest="replace")},
+    "update": {
+        "--unpin": _flag("Let it decay again.", action="store_false", dest="pinned"),
+        "--pinned": _flag("Pin it."),
+    },
     "erase": _YES,
     "erase-namespace": _YES,
     "sync": {
         "--no-optimise": _flag("Do not wait for HNSW.", action="store_false", dest="optimise")
     },
-    "mcp": _READ_ONLY,
+    "mcp": _READ_ONLY
+    | {"--also-read": {"help": "Also recall from this namespace.", "action": "append"}},
     "serve": _SERVING,
     "token": _READ_ONLY,
     "demo": {"--serve": _flag("Then open the inspector on it.")} | _SERVING,

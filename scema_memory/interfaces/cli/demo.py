@@ -44,7 +44,10 @@ def _live_through(store: MemoryStore, clock: _Clock) -> None:
     for name, (statement, projected, reason) in declined.items():
         branch: dict[str, Any] = {"projected": projected, "reason": reason, "id": f"not-{name}"}
         store.decline("outage-212", name, statement, **branch, **checkout)
+    pool: dict[str, Any] = {"key": "pool size", **checkout}
+    store.believe("The checkout database pool holds 20 connections", id="pool-20", **pool)
     clock.days_ago = 60
+    store.believe("The checkout database pool holds 50 connections", id="pool-50", **pool)
     store.contradict("gateway", evidence="the gateway was healthy throughout outage-212")
     store.resolve("outage-212", "pool", 0.55, note="A larger pool held under load", id="pool-test")
     store.resolve("outage-212", "retry", 0.2, note="Retries made the load worse", id="retry-test")
@@ -82,6 +85,11 @@ def demo(*, as_json: bool, serve: bool = False, **where: Any) -> None:
         later = store.recall(_QUESTION, k=3, now=now + 365 * DAY)
         tell(
             "decay", "Asked a year from now, confidence has decayed. Nothing was rewritten.", later
+        )
+        heading = "A fact has changed. Its key has one current value, and a history."
+        tell("timeline", heading, store.timeline("pool size", subject="checkout"))
+        tell(
+            "brief", "What the agent is told before it asks anything.", store.brief(max_tokens=1200)
         )
         heading = "Branches not taken are counted, and scored only once they are resolved."
         tell("calibration", heading, store.calibration())

@@ -16,6 +16,7 @@ from scema_memory.exchange.snapshot import ForeignSnapshotError
 from scema_memory.interfaces.cli.arguments import METHODS, parse
 from scema_memory.interfaces.cli.progress import reporting
 from scema_memory.model.values import DEFAULT_NAMESPACE, MAX_TEXT
+from scema_memory.store.declaration import VERBS
 from scema_memory.store.memory_store import MemoryStore
 from scema_memory.text.escapes import inert
 
@@ -78,8 +79,10 @@ def _run(
         in_file = command == "token" and store.namespace != DEFAULT_NAMESPACE
         arguments["named"] = bool(namespace or os.environ.get("SCEMA_NAMESPACE") or in_file)
     try:
-        call = _SPECIAL.get(command) or getattr(MemoryStore, METHODS[command])
-        result = call(store, **arguments)
+        if command in _SPECIAL:
+            result = _SPECIAL[command](store, **arguments)
+        else:
+            result = VERBS[name := METHODS[command]].call(getattr(store, name), arguments)
         if result is not _PRINTED:
             _show(result, json, explain, store.timezone)
         return 1 if command == "verify" and not result.ok else 0
@@ -207,10 +210,10 @@ def _rebuild(store: MemoryStore, **how: Any) -> object:
     return report
 
 
-def _mcp(store: MemoryStore, read_only: bool = False) -> object:
+def _mcp(store: MemoryStore, read_only: bool = False, also_read: Sequence[str] = ()) -> object:
     from scema_memory.interfaces.mcp import serve_stdio
 
-    serve_stdio(store, read_only=read_only)
+    serve_stdio(store, read_only=read_only, also_read=also_read)
     return _PRINTED
 
 

@@ -12,6 +12,7 @@ from scema_memory.model.lines import Line
 from scema_memory.model.records import Edge, MemoryRecord
 from scema_memory.recall.context import Context
 from scema_memory.recall.hits import Hit
+from scema_memory.recall.review import ReviewItem
 from scema_memory.store.verify import Verification
 from scema_memory.text.escapes import inert
 from scema_memory.text.times import iso
@@ -36,6 +37,19 @@ def show(result: Any, *, explain: bool = False, zone: tzinfo | None = None) -> N
             print("nothing found", file=sys.stderr)
         case [Hit(), *_]:
             table(_hit(hit, explain, zone) for hit in result)
+        case [MemoryRecord(), *_]:
+            show(iter(result), zone=zone)
+        case [ReviewItem(), *_]:
+            table(
+                {
+                    "reason": i.reason,
+                    "ids": tuple(i.ids),
+                    "memories": tuple(_preview(r.text) for r in i.records),
+                }
+                for i in result
+            )
+        case None:
+            pass
         case [Line(), *_]:
             table(
                 {"at": iso(line.at, zone), "change": line.body.body, "": _said(line)}
@@ -49,10 +63,11 @@ def show(result: Any, *, explain: bool = False, zone: tzinfo | None = None) -> N
             print(*map(inert, result), sep="\n")
         case Iterator():
             for r in result:
-                print(*map(_cell, (r.id, r.kind, iso(r.at, zone), r.standing, r.text)), sep="\t")
+                standing = r.standing + ", superseded" * (r.superseded_at is not None)
+                print(*map(_cell, (r.id, r.kind, iso(r.at, zone), standing, r.text)), sep="\t")
         case bool():
             print("removed" if result else "no such edge")
-        case str() | int() | None:
+        case str() | int():
             print(result)
         case _:
             _pairs(asdict(result) if is_dataclass(result) else result)  # type: ignore[arg-type]
@@ -112,6 +127,7 @@ def _described(record: MemoryRecord, zone: tzinfo | None) -> dict[str, object]:
 
 _SHOWN_IF_SET = {
     *("subject", "tags", "source", "session", "metadata", "supersedes"),
+    *("superseded_by", "key", "pinned"),
     *("evidence_for", "evidence_against"),
 }
 

@@ -147,7 +147,7 @@ def _add_verb(app: FastAPI, store: MemoryStore, name: str) -> None:
         given: dict[str, Any] = arguments
         method = getattr(_handle(store, request, namespace, declaration.access), name)
         if not paged:
-            return _json(method(**given))
+            return _json(declaration.call(method, given))
         start, size = given.pop("offset", 0), given.pop("k", _DEFAULT_PAGE)
         return _json(list(islice(method(**given), start, start + size)))
 

@@ -187,7 +187,12 @@ class ReadingVerbs(Handle):
         )
 
     def _search(
-        self, query: object, selection: Selection, count: int | None, distinct: bool
+        self,
+        query: object,
+        selection: Selection,
+        count: int | None,
+        distinct: bool,
+        like: MemoryRecord | None = None,
     ) -> Found:
         if count is None or count > MAX_K:
             raise InvalidInputError(
@@ -204,7 +209,7 @@ class ReadingVerbs(Handle):
         ):
             return Found([])
         opened, names = self._setup.open(), (self._namespace, *self._also_read)
-        found = opened.searcher.search(asked, names, Wanted(selection, count, distinct))
+        found = opened.searcher.search(asked, names, Wanted(selection, count, distinct, like))
         opened.watcher.start()
         return found
 

@@ -1,6 +1,6 @@
 """The verbs that create and change memories."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Unpack
 
 from pydantic import PlainValidator
@@ -33,7 +33,7 @@ from scema_memory.model.values import (
 from scema_memory.progress import silent
 from scema_memory.store.declaration import IN_PROCESS, verb
 from scema_memory.store.handle import Handle, Reporter
-from scema_memory.writing import drafts
+from scema_memory.writing import curation, drafts
 from scema_memory.writing.batch import Batch
 from scema_memory.writing.bulk import BulkWrite, Placed
 from scema_memory.writing.drafts import Details
@@ -70,6 +70,8 @@ class WritingVerbs(Handle):
         *,
         support: Count = 1,
         contradiction: Count = 0,
+        key: Name | None = None,
+        once: bool = False,
         **details: Unpack[Details],
     ) -> MemoryRecord:
         """Record a belief: something held to be true.
@@ -77,22 +79,36 @@ class WritingVerbs(Handle):
         :param claim: What is held.
         :param support: The voices for it so far.
         :param contradiction: The voices against it so far.
+        :param key: What it is the value of. Of those with one subject and key, the latest stands.
+        :param once: Count an exact repeat as support for the belief that exists.
         """
         return self._create(
-            Belief(claim=claim, support=support, contradiction=contradiction), details
+            Belief(claim=claim, support=support, contradiction=contradiction),
+            details,
+            once,
+            key=key,
         )
 
     @verb("write")
     def learn(
-        self, name: str, steps: Labels, *, confidence: Share = 0.5, **details: Unpack[Details]
+        self,
+        name: str,
+        steps: Labels,
+        *,
+        confidence: Share = 0.5,
+        once: bool = False,
+        **details: Unpack[Details],
     ) -> MemoryRecord:
         """Record a procedure: how something is done.
 
         :param name: What it achieves.
         :param steps: In order.
         :param confidence: Before any trial.
+        :param once: For an exact repeat, return the procedure that exists.
         """
-        return self._create(Procedure(name=name, steps=list(steps)), details, confidence)
+        return self._create(
+            Procedure(name=name, steps=list(steps)), details, once, confidence=confidence
+        )
 
     @verb("write")
     def decline(
@@ -248,13 +264,9 @@ class WritingVerbs(Handle):
         return self._writer().write(lambda batch: batch.unrelate(self._namespace, edge_id))
 
     def _create(
-        self, body: Body, details: Details, confidence: float | None = None
+        self, body: Body, details: Details, once: bool = False, **own_fields: Any
     ) -> MemoryRecord:
+        embedder, create = self._setup.embedder(), curation.create_once if once else Batch.create
         with validating():
-            draft = drafts.draft(self._namespace, body, details, self._setup.embedder(), confidence)
-        return self._writer().write(lambda batch: batch.catalog.resolved(batch.create(draft)))
-
-    def _change(self, rule: Callable[..., MemoryRecord], *arguments: object) -> MemoryRecord:
-        return self._writer().write(
-            lambda batch: batch.catalog.resolved(rule(batch, self._namespace, *arguments))
-        )
+            draft = drafts.draft(self._namespace, body, details, embedder, **own_fields)
+        return self._writer().write(lambda batch: batch.catalog.resolved(create(batch, draft)))
