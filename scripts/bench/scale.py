@@ -59,6 +59,7 @@ def recalls(row: Row, handles: list[MemoryStore], small: MemoryStore, questions:
         row(name, f"{median(times):.2f} ms, {ratio}, {same:.1%} of exact")
     store = handles[0]
     row("context", typical(lambda q: store.context(q, max_tokens=1000), questions[1800:2000]))
+    row("brief", typical(lambda _: store.brief(), range(20)))
     row("listing", typical(lambda _: store.recall(), range(100)))
     row("stats", typical(lambda _: store.stats(), range(5)))
     row("heap while recalling", f"{heap()} MB")

@@ -15,7 +15,7 @@ export function scoreBar(explanation, scale) {
   const drawn = [...parts.filter(([, v]) => v > 0), ...parts.filter(([, v]) => v < 0)];
   return el("span", { class: "bar", role: "img", "aria-label": label },
     drawn.map(([name, value]) =>
-      segment(value > 0 ? `part-${name}` : "part-off", Math.abs(value) / scale, `${name} ${figure(value)}`)));
+      segment(value > 0 ? `part-${PARTS.includes(name) ? name : "other"}` : "part-off", Math.abs(value) / scale, `${name} ${figure(value)}`)));
 }
 
 export function tallyBar(inFavour, against) {
