@@ -24,7 +24,7 @@ def keep_forever(value: object) -> None:
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
 
 
-def spawn(module: str, *arguments: object) -> Child:
+def spawn(module: str, *arguments: object, detached: bool = False) -> Child:
     """Run one of our modules, with this process's imports and none of its streams or locks."""
     path = [*filter(None, sys.path), str(Path(__file__).parent.parent)]
     return subprocess.Popen(
@@ -34,6 +34,7 @@ def spawn(module: str, *arguments: object) -> Child:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         umask=0o077,
+        start_new_session=detached,
     )
 
 

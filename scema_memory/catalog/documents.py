@@ -16,6 +16,7 @@ from scema_memory.errors import DamageError
 from scema_memory.model import keys
 from scema_memory.model.fold import Memory
 from scema_memory.model.records import Belief, Counterfactual, Episode, MemoryRecord, Realisation
+from scema_memory.model.values import TOOL_TAG
 from scema_memory.text import cues
 from scema_memory.text.bm25 import weighted
 from scema_memory.text.gist import gist
@@ -60,6 +61,7 @@ class Facts(NamedTuple):
     """A belief's contradictions, or the failures of a procedure that keeps failing."""
     worth: float
     """What orders the memories of one kind for a brief."""
+    of_a_tool: bool
     dated: bool
     """Whether its text names a date."""
     size: int
@@ -99,6 +101,7 @@ def facts_of(memory: Memory) -> Facts:
         topic=keys.topic(record.subject, record.key),
         doubts=doubts_of(record),
         worth=_worth(record),
+        of_a_tool=_is_of_a_tool(record),
         dated=bool(months),
         expires_at=record.expires_at,
         confidence=record.confidence,
@@ -120,6 +123,10 @@ def doubts_of(record: MemoryRecord) -> int:
     return record.tallies[1] if record.contested or record.failures_in_a_row > 1 else 0
 
 
+def _is_of_a_tool(record: MemoryRecord) -> bool:
+    return bool(record.session) and TOOL_TAG in record.tags
+
+
 def _voice(record: MemoryRecord) -> int:
     return keys.key(
         record.source, record.contested if isinstance(record.body, Belief) else record.standing
@@ -137,7 +144,7 @@ def _worth(record: MemoryRecord) -> float:
             lasting = bool(record.key) + cues.states_a_rule(opening)
             return record.confidence + 0.09 * lasting - 0.01 * any(map(str.isdigit, opening))
         case Episode(outcome=outcome):
-            return float(outcome == "failed")
+            return 1.0 if outcome == "failed" else -float(_is_of_a_tool(record))
         case Realisation():
             return 0.0
     return record.confidence

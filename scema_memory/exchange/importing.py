@@ -1,14 +1,27 @@
-"""A caller's file as drafts."""
+"""A caller's file, folder or zip as drafts."""
 
 import os
-from collections.abc import Iterator
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import IO, Any
 
 from scema_memory.embedding.embedder import Embedder
 from scema_memory.errors import InvalidInputError
-from scema_memory.exchange import formats, reader
+from scema_memory.exchange.formats import FORMATS, Format
+from scema_memory.exchange.source import Source
 from scema_memory.writing.bulk import Placed
+
+_KNOWN = f"the formats are {', '.join(FORMATS)}, and one can be named with --format"
+_IN_FOLDERS = FORMATS.keys() - {"csv", "rows"}
+_HIDDEN = re.compile(r"(^|/)(\.|__MACOSX/|node_modules/)|/$")
+_CONVERSATIONS = re.compile(
+    r"(^|/)conversations(-\d+)?\.json$"
+)  # an export's other files repeat it
+_TEXT = re.compile(r"\.(md|markdown|jsonl?|[ct]sv)$", re.IGNORECASE)
 
 
 def opened(file: str | os.PathLike[str] | IO[Any]) -> AbstractContextManager[IO[Any]]:
@@ -22,13 +35,86 @@ def opened(file: str | os.PathLike[str] | IO[Any]) -> AbstractContextManager[IO[
         raise InvalidInputError(f"cannot read {os.fspath(file)!r}: {reason}") from None
 
 
-def drafts_in(
-    file: IO[Any], namespace: str, embedder: Embedder, *, confined: bool
-) -> Iterator[Placed]:
+class Importing:
     """`namespace` is for the rows that name none. If `confined`, no row may name another."""
-    for place, draft in formats.drafts(reader.objects(file), namespace, embedder):
-        if confined and draft.line.ns != namespace:
-            raise InvalidInputError(
-                f"{place}: a handle scoped to {namespace!r} cannot write to {draft.line.ns!r}"
-            )
-        yield place, draft
+
+    def __init__(
+        self, namespace: str, embedder: Embedder, format: Format | None, confined: bool
+    ) -> None:
+        self._namespace, self._embedder = namespace, embedder
+        self._format, self._confined = format, confined
+        self.masked = self.skipped = 0
+
+    def drafts(self, given: str | os.PathLike[str] | IO[Any]) -> Iterator[Placed]:
+        if isinstance(given, str | os.PathLike):
+            path = Path(os.path.abspath(given))
+            if os.path.isdir(path):
+                yield from self._among(path, _files_under(path), lambda name: opened(path / name))
+                return
+        else:
+            path = Path()
+        with opened(given) as file:
+            source = Source(file, path, self._namespace, self._embedder)
+            if path.name and source.head.startswith(b"PK"):
+                yield from self._zipped(path)
+            elif format := self._format or _recognised(source):
+                yield from self._read(source, format)
+            else:
+                raise InvalidInputError(f"the file is in no known format; {_KNOWN}")
+
+    def _zipped(self, path: Path) -> Iterator[Placed]:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                yield from self._among(path, sorted(archive.namelist()), archive.open)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise InvalidInputError(f"the zip cannot be read: {error}") from None
+
+    def _among(
+        self,
+        folder: Path,
+        names: list[str],
+        open_: Callable[[str], AbstractContextManager[IO[Any]]],
+    ) -> Iterator[Placed]:
+        """Notes and chats. Tables and rows are read only if that format is named."""
+        names = [name for name in names if not _HIDDEN.search(name)]
+        read = 0
+        for name in list(filter(_CONVERSATIONS.search, names)) or filter(_TEXT.search, names):
+            with open_(name) as file:
+                source = Source(file, folder / name, self._namespace, self._embedder)
+                format = _recognised(source)
+                if format and format in ([self._format] if self._format else _IN_FOLDERS):
+                    yield from self._read(source, format, f"{name}: ")
+                    read += 1
+        self.skipped = len(names) - read
+        if not read:
+            raise InvalidInputError(f"it holds no notes or chats; {_KNOWN}")
+
+    def _read(self, source: Source, format: Format, name: str = "") -> Iterator[Placed]:
+        try:
+            for place, draft in FORMATS[format].drafts(source):
+                if self._confined and draft.line.ns != self._namespace:
+                    raise InvalidInputError(
+                        f"{place}: a handle scoped to {self._namespace!r} cannot write to "
+                        f"{draft.line.ns!r}"
+                    )
+                yield name + place, draft
+        except UnicodeError:
+            raise InvalidInputError(f"{name}the file is not UTF-8; save it as UTF-8") from None
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{name}{error}") from None
+        except (KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise InvalidInputError(f"{name}it is not shaped as {format} is: {error!r}") from error
+        self.masked += source.masked
+
+
+def _recognised(source: Source) -> Format | None:
+    return next((name for name, format in FORMATS.items() if format.recognises(source)), None)
+
+
+def _files_under(folder: Path) -> list[str]:
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not _HIDDEN.search(f"{name}/x")]
+        paths = (Path(parent, name) for name in files)
+        found += [str(path.relative_to(folder)) for path in paths if path.is_file()]
+    return sorted(found)

@@ -12,7 +12,7 @@ from scema_memory.errors import InvalidInputError, StorageError
 from scema_memory.log import disk
 from scema_memory.log.disk import make_folder, private, remove, sync_folder, translating
 
-_FOLDERS = ("memory", "index", "cache")
+_FOLDERS = ("memory", "index", "cache", "hooks")
 SETTINGS_FILE = "memory.toml"
 _SCRATCH = "scema-reader-"
 
@@ -76,7 +76,7 @@ class Root:
     def disposable(self, folder: Path) -> Path:
         """Make `index` or `cache`. Each ignores itself, since it may come before any write."""
         if not folder.is_dir():
-            _ignore_all(make_folder(folder))
+            ignore_all(make_folder(folder))
         return folder
 
 
@@ -112,11 +112,11 @@ def self_ignore(root: str | os.PathLike[str]) -> None:
     path = Path(root)
     with suppress(OSError):
         if set(os.listdir(path)) <= {*_FOLDERS, SETTINGS_FILE, ".gitignore"}:
-            _ignore_all(path)
+            ignore_all(path)
         else:
-            _ignore_all(path / "memory")
+            ignore_all(path / "memory")
 
 
-def _ignore_all(folder: Path) -> None:
+def ignore_all(folder: Path) -> None:
     with suppress(OSError), open(folder / ".gitignore", "xb", opener=private) as file:
         file.write(b"*\n")

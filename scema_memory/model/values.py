@@ -23,6 +23,8 @@ from scema_memory.text.times import MAX_SECONDS, seconds
 Kind = Literal["episodic", "semantic", "procedural", "counterfactual"]
 Outcome = Literal["succeeded", "failed", "abandoned", "unobserved"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+TOOL_TAG = "tool"
+"""On a turn that is only a tool's call or result."""
 DEFAULT_NAMESPACE = "default"
 
 MAX_TEXT = 1 << 20

@@ -47,40 +47,56 @@ SECTIONS = (
 def brief(views: list[View], first: list[Hit], selection: Selection, packer: Packer) -> list[Hit]:
     """The hits that fit after `first`, in the order of their sections."""
     room = packer.room() - sum(map(packer.cost, first))
-    offers = [_offered(views, section, selection) for section in SECTIONS]
+    put_off: list[list[tuple[View, int]]] = [[] for _ in SECTIONS]
+    offers = [
+        _offered(views, s, selection, later) for s, later in zip(SECTIONS, put_off, strict=True)
+    ]
     chosen: list[list[Hit]] = [[] for _ in SECTIONS]
-    for allowances in ([room * section.share for section in SECTIONS], [room] * len(SECTIONS)):
-        for number, (section, allowance) in enumerate(zip(SECTIONS, allowances, strict=True)):
-            too_long: list[Hit] = []
-            while len(chosen[number]) < section.most and len(too_long) < _MOST_PASSED_OVER:
-                if not (one := next(offers[number], None)):
-                    break
-                if (cost := packer.cost(one)) > min(allowance, room):
-                    too_long.append(one)
-                else:
-                    chosen[number].append(one)
-                    allowance, room = allowance - cost, room - cost
-            offers[number] = chain(too_long, offers[number])
+
+    def fill(number: int, allowance: float) -> None:
+        nonlocal room
+        too_long: list[Hit] = []
+        while len(chosen[number]) < SECTIONS[number].most and len(too_long) < _MOST_PASSED_OVER:
+            if not (one := next(offers[number], None)):
+                break
+            if (cost := packer.cost(one)) > min(allowance, room):
+                too_long.append(one)
+            else:
+                chosen[number].append(one)
+                allowance, room = allowance - cost, room - cost
+        offers[number] = chain(too_long, offers[number])
+
+    for number, allowance in enumerate([room * section.share for section in SECTIONS]):
+        fill(number, allowance)
+    for number in range(len(SECTIONS)):
+        fill(number, room)
+    for number, section in enumerate(SECTIONS):
+        if section.kind in ("semantic", "procedural"):  # a second event of a sort is a chore
+            offers[number] = filter(None, (_hit(*row, selection) for row in put_off[number]))
+            fill(number, room)
     return [one for hits in chosen for one in hits]
 
 
-def _offered(views: list[View], section: Section, selection: Selection) -> Iterator[Hit]:
+def _offered(
+    views: list[View], section: Section, selection: Selection, put_off: list[tuple[View, int]]
+) -> Iterator[Hit]:
+    """The best on each topic. The others are added to `put_off`."""
     rows = [(*row, view) for view in views for row in _best(view, section)]
     rows.sort(key=lambda row: row[:2], reverse=True)
     topics: list[set[int]] = []
-    gists, put_off = set(), []
+    gists = set()
     for _, _, slot, gist, terms, view in rows:
-        words = set(terms_of(terms)) - STOP_TERMS
         if gist in gists:
             continue
         gists.add(gist)
-        if any(len(words & seen) >= _SAME_TOPIC * min(len(words), len(seen)) for seen in topics):
+        words = set(terms_of(terms)) - STOP_TERMS
+        if any(
+            len(words & seen) >= _SAME_TOPIC * min(len(words), len(seen)) > 0 for seen in topics
+        ):
             put_off.append((view, slot))
         elif found := _hit(view, slot, selection):
             topics.append(words)
             yield found
-    if section.kind in ("semantic", "procedural"):  # a second event of a sort is a chore
-        yield from filter(None, (_hit(view, slot, selection) for view, slot in put_off))
 
 
 def _best(view: View, section: Section) -> list[tuple[float, int, int, int, bytes]]:

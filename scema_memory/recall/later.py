@@ -24,7 +24,7 @@ _APART = 60  # seconds; what was written together seldom outdates itself
 
 # One that tells of a change may trail by so many nats. The cosine that it needs with the earlier
 # depends on whether it holds all, half or fewer of the query's words that the earlier holds.
-_CHANGE_GAP, _CHANGE_COSINES = 8.0, (0.35, 0.45, 0.55)
+_CHANGE_GAP, _CHANGE_COSINES = 9.5, (0.35, 0.45, 0.55)
 _CLOSE_BEHIND = 0.1  # off the first of those, if it matches the query nearly as well
 # Any other must hold them all, and be a twin if there are none or the query is a request.
 _RESTATED_GAP, _RESTATED_COSINE, _TWIN_COSINE = 3.5, 0.5, 0.7

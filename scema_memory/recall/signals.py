@@ -90,6 +90,15 @@ def chatter(pool: Pool) -> Array | None:
     return np.asarray(-lost * (pool.sessions != 0))
 
 
+MACHINE = 2.0
+
+
+def machine(pool: Pool) -> Array | None:
+    """Off for a tool's call or result, which repeats the words of the task and tells little."""
+    tools = np.array([candidate.memory.of_a_tool for candidate in pool.candidates])
+    return -MACHINE * tools if tools.any() else None
+
+
 STANCE = 1.5
 
 
@@ -206,6 +215,6 @@ def decay(pool: Pool) -> Array:
 
 SIGNALS: list[Callable[[Pool], Array | None]] = [
     *(meaning, tokens, keywords, neighbours, name, date),
-    *(length, chatter, stance, opening, timed, failing, decay),
+    *(length, chatter, machine, stance, opening, timed, failing, decay),
 ]
 """Each is known by its name, and gives None where it has nothing to say of any candidate."""

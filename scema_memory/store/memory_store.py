@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from scema_memory.catalog.live import LiveCatalog
+from scema_memory.embedding.minilm import MiniLM
 from scema_memory.errors import validating
 from scema_memory.log.root import root_at
 from scema_memory.model.reinforcement import Strategy
@@ -98,6 +99,11 @@ class MemoryStore(Verbs):
         handle._namespace, handle._parent = namespace, self
         handle._also_read = tuple(dict.fromkeys(name for name in shared if name != namespace))
         return handle
+
+    def awaits_download(self) -> bool:
+        """Whether a search would first have to fetch the default model."""
+        embedder = self._setup.embedder()
+        return isinstance(embedder, MiniLM) and not embedder.ready
 
     def close(self, *, exiting: bool = False) -> None:
         """Release the index and the files. A scoped handle owns none.

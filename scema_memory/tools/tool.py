@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, create_model
 
 from scema_memory.errors import InvalidInputError, explain
 from scema_memory.store.memory_store import MemoryStore
+from scema_memory.text.secrets import mask
 
 Answer = dict[str, Any]
 _NOTHING = ("", "null", "None", "undefined")
@@ -68,7 +69,11 @@ class Tool:
         except ValueError as error:
             names = ", ".join(self._arguments.model_fields) or "no arguments"
             raise InvalidInputError(f"{explain(error)}. {self.name} takes {names}") from None
-        return self.function(store, **dict(given))
+        if not self.writes:
+            return self.function(store, **dict(given))
+        masked = {name: _masked(value) for name, value in given}
+        answer = self.function(store, **masked)
+        return answer | ({"masked": "secrets were not stored"} if masked != dict(given) else {})
 
     def _meant(self, name: str, value: Any) -> Any:
         """None for an optional argument that is as good as left out."""
@@ -87,6 +92,12 @@ class Tool:
             for p in list(inspect.signature(self.function).parameters.values())[1:]
         }
         return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_masked, value))
+    return mask(value)[0] if isinstance(value, str) else value
 
 
 def _listed(text: str) -> Any:

@@ -4,9 +4,10 @@ They wait in a temporary database until the last has been read and checked, so t
 are never asked for while the store's lock is held.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from hashlib import blake2b
 from typing import Any, NamedTuple, TypeVar
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from scema_memory.catalog.database import Database
 from scema_memory.catalog.view import not_found
 from scema_memory.errors import InvalidInputError, NotFoundError, validating
-from scema_memory.model.lines import Line, Relation
+from scema_memory.model.lines import Ending, Line, Relation
 from scema_memory.model.records import MemoryRecord
 from scema_memory.progress import Progress
 from scema_memory.writing.batch import Batch
@@ -24,9 +25,9 @@ from scema_memory.writing.writer import Writer
 
 T = TypeVar("T", bound=Sequence[Any])
 _CHUNK_ROWS, _CHUNK_BYTES = 2048, 8 << 20
-_SPOOL = "CREATE TABLE drafts (ns, id, content, place, dated, verbatim, retired, line)"
+_SPOOL = "CREATE TABLE drafts (ns, id, content, place, dated, verbatim, retired, mirrored, line)"
 _READ = """
-    SELECT twin, revised, content, place, dated, verbatim, retired, line FROM (
+    SELECT twin, revised, content, place, dated, verbatim, retired, mirrored, line FROM (
         SELECT rowid AS number, row_number() OVER (PARTITION BY content ORDER BY rowid) AS twin,
             id != '' AND rowid < max(rowid) OVER (PARTITION BY ns, id) AS revised
         FROM drafts ORDER BY 1 LIMIT -1
@@ -35,6 +36,10 @@ _READ = """
 _UNDATED = """
     SELECT ns, content, row_number() OVER (PARTITION BY content ORDER BY rowid) FROM drafts
     WHERE id = '' AND NOT dated ORDER BY rowid
+"""
+_NOTES = """
+    SELECT ns, substr(id, 1, instr(id, '.')), group_concat(id) FROM drafts WHERE mirrored
+    GROUP BY 1, 2
 """
 
 Placed = tuple[str, Draft]
@@ -47,6 +52,12 @@ class Written:
 
     rows: int
     added: int
+    namespaces: dict[str, int] = field(default_factory=dict, compare=False)
+    """The added rows of each."""
+    masked: int = 0
+    """The secrets that were masked."""
+    skipped: int = 0
+    """The files of a folder or zip that were not read."""
 
 
 class _Row(NamedTuple):
@@ -59,6 +70,7 @@ class _Row(NamedTuple):
     dated: bool
     verbatim: bool
     retired: bool
+    mirrored: bool
     line: bytes
 
 
@@ -68,7 +80,7 @@ class BulkWrite:
     def __init__(self, progress: Progress, *, importing: bool) -> None:
         self._progress, self._importing = progress, importing
         self.records: list[MemoryRecord] = []
-        self._rows = self._added = 0
+        self._rows, self._added = 0, Counter[str]()
         self._known_by: int | None = None
 
     def run(self, writer: Writer, drafts: Iterable[Placed]) -> Written:
@@ -80,15 +92,17 @@ class BulkWrite:
             if self._rows:
                 self._progress("checking", self._rows, self._rows)
                 writer.write_in_parts(partial(self._plans, spool))
-        return Written(self._rows, self._added)
+        return Written(self._rows, self._added.total(), dict(+self._added))
 
     def _plans(self, spool: Database) -> Iterator[Callable[[Batch], None]]:
         """From the start, since a write begins again if it meets a damaged catalog."""
-        self.records, self._added, self._known_by, done = [], 0, None, 0
+        self.records, self._added, self._known_by, done = [], Counter(), None, 0
         for chunk in _chunks(map(_Row._make, spool.stream(_READ))):
             yield partial(self._plan, spool, chunk)
             done += len(chunk)
             self._progress("writing", done, self._rows)
+        if notes := spool.run(_NOTES):
+            yield partial(_retire_removed_sections, notes)
 
     def _plan(self, spool: Database, rows: list[_Row], batch: Batch) -> None:
         if self._known_by is None:
@@ -97,15 +111,14 @@ class BulkWrite:
                 batch.catalog, spool.stream(_UNDATED) if self._importing else ()
             )
         for row in rows:
-            before = len(batch.lines)
+            before, line = len(batch.lines), Line.model_validate_json(row.line, context="checked")
             try:
-                self._plan_row(row, batch)
+                self._plan_row(row, line, batch)
             except (InvalidInputError, NotFoundError) as error:
                 raise type(error)(f"{row.place}: {error}") from None
-            self._added += len(batch.lines) > before
+            self._added[line.ns] += len(batch.lines) > before
 
-    def _plan_row(self, row: _Row, batch: Batch) -> None:
-        line = Line.model_validate_json(row.line, context="checked")
+    def _plan_row(self, row: _Row, line: Line, batch: Batch) -> None:
         if row.verbatim:
             batch.adopt(line, row.twin)
         elif isinstance(line.body, Relation):
@@ -113,6 +126,10 @@ class BulkWrite:
                 raise not_found(line.id, line.ns)
             if not batch.catalog.last_edge(line.ns, line.body.edge):
                 batch.change(memory.record, line.body)
+        elif row.mirrored and (known := batch.memory(line.ns, line.id)) and known.live(batch.now):
+            record = batch.catalog.resolved(batch.create(Draft(line, row.dated)))
+            if record.superseded_at is not None and not record.superseded_by:  # the section is back
+                batch.change(record, Ending(body="revival"))
         else:
             if self._importing and not line.id:
                 named = content_id(row.content, row.twin)
@@ -128,8 +145,14 @@ class BulkWrite:
                 self.records.append(batch.catalog.resolved(record))
 
 
-def _spooled(placed: Placed) -> tuple[str, str, str, str, bool, bool, bool, bytes]:
-    place, (line, dated, verbatim, retired) = placed
+def _retire_removed_sections(notes: list[tuple[str, str, str]], batch: Batch) -> None:
+    for namespace, note, ids in notes:
+        for id in sorted({*batch.catalog.ids_beginning(namespace, note)} - {*ids.split(",")}):
+            batch.retire(namespace, id)
+
+
+def _spooled(placed: Placed) -> tuple[str, str, str, str, bool, bool, bool, bool, bytes]:
+    place, (line, dated, verbatim, retired, mirrored) = placed
     with validating(place):
         data = line.encode()
     return (
@@ -140,6 +163,7 @@ def _spooled(placed: Placed) -> tuple[str, str, str, str, bool, bool, bool, byte
         dated,
         verbatim,
         retired,
+        mirrored,
         data,
     )
 

@@ -75,6 +75,8 @@ class Draft(NamedTuple):
     """A line of an export, to be taken as it is."""
     retired: bool = False
     """Whether its source had already replaced or shelved it."""
+    mirrored: bool = False
+    """A section of a note, which follows the note. Up to its dot, the id is the note's."""
 
 
 def new_id() -> str:

@@ -143,7 +143,7 @@ def test_the_demo_shows_recall_decay_and_a_rebuild(root):
     told = cli_json(root, "demo", env={"SCEMA_QDRANT_URL": "http://not-for-the-demo.invalid"})
     assert told["recall"][0]["id"] == told["decay"][0]["id"] == "outage-212"
     assert told["decay"][0]["confidence"] < told["recall"][0]["confidence"]
-    assert told["rebuild"] == {"points": 12, "embedded_again": 0, "same_answers": True}
+    assert told["rebuild"] == {"points": 13, "embedded_again": 0, "same_answers": True}
     assert not root.exists()
 
 

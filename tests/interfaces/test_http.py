@@ -129,8 +129,8 @@ def test_mcp_over_http_follows_the_token(service):
                 found.structured_content["memories"]
             )
 
-    assert asyncio.run(tools_and_memories(Grant(None, True))) == (3, True)
-    assert asyncio.run(tools_and_memories(Grant("nobody", False))) == (12, False)
+    assert asyncio.run(tools_and_memories(Grant(None, True))) == (4, True)
+    assert asyncio.run(tools_and_memories(Grant("nobody", False))) == (18, False)
 
 
 def test_concurrent_clients_lose_nothing(api):

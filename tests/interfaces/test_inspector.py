@@ -27,7 +27,7 @@ def page(browser, service):
     page.on("pageerror", errors.append)
     page.on("request", lambda request: requests.append(request.url))
     page.goto(f"{service.url}/#token={service.token}")
-    expect(page.locator(".hit")).to_have_count(12)
+    expect(page.locator(".hit")).to_have_count(13)
     yield page
     assert errors == [] and all(url.startswith(service.url) for url in requests)
     page.close()
@@ -49,10 +49,10 @@ def test_search_by_keyboard_draws_each_score_and_opens_a_memory(page):
 def test_the_kind_filter_and_the_date_show_beliefs_as_they_stood(page):
     page.get_by_text("Beliefs", exact=True).click()
     expect(page.locator(".hit .standing")).to_have_text(
-        ["2 for, 0 against", "1 for, 1 against, contested"]
+        ["2 for, 0 against", "1 for, 0 against", "1 for, 1 against, contested"]
     )
     page.fill("#as-of", f"{datetime.now(UTC) - timedelta(days=90):%Y-%m-%d}")
-    expect(page.locator(".hit .standing")).to_have_text(["1 for, 0 against"])
+    expect(page.locator(".hit .standing")).to_have_text(["1 for, 0 against"] * 2)
     page.fill("#as-of", "2001-01-01")
     expect(page.locator("#hits")).to_contain_text("Nothing matches")
 
@@ -94,4 +94,4 @@ def test_without_a_token_the_page_asks_for_one(browser, service):
     page.goto(service.url)
     page.fill("#token", service.token)
     page.keyboard.press("Enter")
-    expect(page.locator(".hit")).to_have_count(12)
+    expect(page.locator(".hit")).to_have_count(13)

@@ -8,7 +8,7 @@ TWINS = ("Deploys happen on Tuesdays", "Deploys are done on Tuesdays")
 
 
 def reasons(store):
-    return [(item.reason, [r.text for r in item.records]) for item in store.review()]
+    return [(item.reason, [r.text for r in item.records]) for item in store.review(k=99)]
 
 
 def test_each_reason_comes_up_until_it_is_decided(real, clock, root):

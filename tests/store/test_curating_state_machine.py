@@ -49,6 +49,11 @@ class Curating(RuleBasedStateMachine):
             if other != id and key and (belief["key"], belief["state"]) == (key, "standing"):
                 self.retire(other, id)
 
+    def give_back(self, beliefs, belief):
+        kept, share = belief.get("merged") or (None, {})
+        for side, voices in share.items() if kept in beliefs else ():
+            beliefs[kept][side] -= voices
+
     @initialize(rows=st.lists(st.tuples(keys, st.booleans()), min_size=4, max_size=4))
     def begin(self, rows):
         for row in rows:
@@ -86,9 +91,7 @@ class Curating(RuleBasedStateMachine):
     def revive(self, number):
         if id := self.pick(number, "retired", "forgotten"):
             self.store.revive(id)
-            kept, share = self.beliefs[id]["merged"] or (None, {})
-            for side, voices in share.items() if kept in self.beliefs else ():
-                self.beliefs[kept][side] -= voices
+            self.give_back(self.beliefs, self.beliefs[id])
             self.beliefs[id] |= {"state": "standing", "merged": None}
             self.prevail(id)
 
@@ -102,7 +105,7 @@ class Curating(RuleBasedStateMachine):
         if id := self.pick(number, "standing", "retired", "forgotten"):
             self.store.erase(id)
             for beliefs in (self.beliefs, *self.past.values()):
-                beliefs.pop(id, None)
+                self.give_back(beliefs, beliefs.pop(id, {}))
 
     @rule()
     def wait(self):

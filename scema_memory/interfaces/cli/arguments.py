@@ -70,7 +70,13 @@ _BY_HAND: dict[str, Options] = {
     },
     "context": {"--max-tokens": {"help": "The budget (1000).", "default": 1000}},
     "branches": {"--open": _flag("Unresolved only.", action="store_false", dest="resolved")},
-    "import": _FILE,
+    "observe": {"messages": {"help": "A JSON file; by default, standard input.", "nargs": "?"}},
+    "import": _FILE | {"--dry-run": _flag("Say what would be written where.")},
+    "connect": {
+        "agent": {"choices": ("claude-code", "claude-desktop", "codex", "cursor")},
+        "--write": _flag("Add them to the agent's files."),
+        "--remove": _flag("Take them out again."),
+    },
     "restore": _FILE | {"--yes -y": _flag("Do not ask first.", dest="replace")},
     "update": {
         "--unpin": _flag("Let it decay again.", action="store_false", dest="pinned"),
@@ -94,6 +100,8 @@ del METHODS["remember-many"]  # `import` reads many
 COMMANDS = {command: VERBS[name].description for command, name in METHODS.items()} | {
     "export": "Print every line, history included; of one namespace if one is named.",
     "mcp": "Serve the agent's tools over MCP on standard input and output.",
+    "hook": "Answer one event of a coding agent, given as JSON on standard input.",
+    "connect": "Show the settings that wire an agent to the MCP server and the hooks.",
     "serve": "Serve the HTTP API, MCP over HTTP and the inspector.",
     "token": "Print a token, derived from SCEMA_TOKEN, for one namespace or for reading only.",
     "demo": "Tell a short on-call story in a temporary folder.",

@@ -1,14 +1,17 @@
 """Runs one verb. Results go to stdout; progress and errors go to stderr."""
 
 import os
+import shutil
 import signal
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from scema_memory.errors import InvalidInputError, NotFoundError, ScemaError, validating
 from scema_memory.exchange.importing import opened
@@ -40,7 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except (ScemaError, OSError) as error:
         print(f"scema-memory: {inert(str(error))}", file=sys.stderr)
-        return 2 if isinstance(error, InvalidInputError) else 1
+        # To an agent, 2 from a hook means that the prompt is to be blocked.
+        return 2 if isinstance(error, InvalidInputError) and "hook" not in words else 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 
@@ -72,11 +76,16 @@ def _run(
 
         demo(as_json=json, **arguments)
         return 0
+    if command == "hook":
+        from scema_memory.interfaces.agents.hook import hook
+
+        hook(Path(root or _default_root()).expanduser(), namespace)
+        return 0
     store = MemoryStore(root or _default_root(), namespace=namespace)
     if command in _NEED_A_STORE and not (store.root / "memory").is_dir():
         raise NotFoundError(f"there is no store at {store.root}; check --root and SCEMA_ROOT")
-    if command in ("export", "token"):  # these span all namespaces unless one is named
-        in_file = command == "token" and store.namespace != DEFAULT_NAMESPACE
+    if command in ("export", "token", "connect"):  # these have their own default namespace
+        in_file = command != "export" and store.namespace != DEFAULT_NAMESPACE
         arguments["named"] = bool(namespace or os.environ.get("SCEMA_NAMESPACE") or in_file)
     try:
         if command in _SPECIAL:
@@ -141,12 +150,33 @@ def _recall(
     return store.recall(asked, **more)
 
 
-def _import(store: MemoryStore, file: str) -> object:
+def _observe(store: MemoryStore, messages: str = "-", **details: Any) -> object:
+    with opened(sys.stdin.buffer if messages == "-" else messages) as file, validating("messages"):
+        given = from_json(file.read().decode("utf-8-sig"))
+    return store.observe(given, **details)
+
+
+def _import(store: MemoryStore, file: str, dry_run: bool = False, **how: Any) -> object:
+    source = sys.stdin.buffer if file == "-" else file
     with reporting() as progress:
-        written = store.import_file(sys.stdin.buffer if file == "-" else file, progress=progress)
+        if dry_run:
+            with _copy_of(store) as copy:
+                return copy.import_file(source, index=False, progress=progress, **how)
+        written = store.import_file(source, progress=progress, **how)
         if written.added and store.lag() == 0:
             store.sync(progress=progress)
     return written
+
+
+@contextmanager
+def _copy_of(store: MemoryStore) -> Iterator[MemoryStore]:
+    with tempfile.TemporaryDirectory() as folder:
+        with suppress(FileNotFoundError):
+            shutil.copytree(store.root / "memory", Path(folder, "memory"))
+        with suppress(FileNotFoundError):
+            shutil.copy(store.root / "memory.toml", folder)
+        with MemoryStore(folder, namespace=store.namespace) as copy:
+            yield copy
 
 
 def _export(store: MemoryStore, named: bool) -> object:
@@ -217,6 +247,16 @@ def _mcp(store: MemoryStore, read_only: bool = False, also_read: Sequence[str] =
     return _PRINTED
 
 
+def _connect(
+    store: MemoryStore, agent: str, named: bool, write: bool = False, remove: bool = False
+) -> object:
+    from scema_memory.interfaces.agents.connect import connect
+
+    told = connect(agent, store.root, store.namespace if named else None, write, remove)
+    print(*map(inert, told.split("\n")), sep="\n")
+    return _PRINTED
+
+
 def _serve(store: MemoryStore, **where: Any) -> object:
     from scema_memory.interfaces.http.serve import serve
 
@@ -237,6 +277,7 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "reinforce": _reinforce,
     "set-ttl": _set_ttl,
     "recall": _recall,
+    "observe": _observe,
     "import": _import,
     "export": _export,
     "snapshot": _snapshot,
@@ -247,6 +288,7 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "verify": _verify,
     "rebuild": _rebuild,
     "mcp": _mcp,
+    "connect": _connect,
     "serve": _serve,
     "token": _token,
 }

@@ -3,11 +3,14 @@
 import logging
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import IO, Annotated
 
 from scema_memory.catalog.queries import Catalog
 from scema_memory.errors import ScemaError, validating
-from scema_memory.exchange import export, importing, snapshot
+from scema_memory.exchange import export, snapshot
+from scema_memory.exchange.formats import Format
+from scema_memory.exchange.importing import Importing
 from scema_memory.model.lines import Line
 from scema_memory.model.values import KINDS, Kind, Name, Text
 from scema_memory.progress import silent
@@ -59,22 +62,29 @@ class KeepingVerbs(Handle):
         return map(Line.encode, lines)
 
     @verb("write")
-    def import_file(self, file: File, *, progress: Reporter = silent) -> Written:
-        """Read flat rows, an export, or mem0's or the MCP memory server's file; then index it.
+    def import_file(
+        self,
+        file: File,
+        *,
+        format: Format | None = None,
+        index: Annotated[bool, IN_PROCESS] = True,
+        progress: Reporter = silent,
+    ) -> Written:
+        """Read chats, notes, a table, rows or an export.
 
-        :param file: A path, or a file that is open.
+        :param file: The path of a file, a folder or a zip, or a file that is open.
+        :param format: By default it is recognised.
+        :param index: If False, leave the embedding to the next recall.
         :param progress: Told how far it has come.
         """
-        embedder, confined = self._setup.embedder(), bool(self._parent)
-        with importing.opened(file) as source:
-            drafts = importing.drafts_in(source, self._namespace, embedder, confined=confined)
-            written = BulkWrite(progress, importing=True).run(self._writer(), drafts)
+        reading = Importing(self._namespace, self._setup.embedder(), format, bool(self._parent))
+        written = BulkWrite(progress, importing=True).run(self._writer(), reading.drafts(file))
         try:
-            if written.rows:
+            if written.rows and index:
                 self._setup.open().index.catch_up(progress)
         except ScemaError as error:  # the rows are written, so this is no failure of the import
             logger.warning("imported, and not searchable yet: %s", error)
-        return written
+        return replace(written, masked=reading.masked, skipped=reading.skipped)
 
     @verb("write")
     def erase(self, id: Name) -> Erasure:

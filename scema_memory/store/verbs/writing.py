@@ -6,6 +6,8 @@ from typing import Annotated, Any, Unpack
 from pydantic import PlainValidator
 
 from scema_memory.errors import InvalidInputError, validating
+from scema_memory.exchange.messages import Turn, turns_of
+from scema_memory.exchange.observing import new_turns, prefix_of
 from scema_memory.model.lines import Fields
 from scema_memory.model.records import (
     Belief,
@@ -29,6 +31,8 @@ from scema_memory.model.values import (
     Outcome,
     Share,
     Text,
+    When,
+    digest,
 )
 from scema_memory.progress import silent
 from scema_memory.store.declaration import IN_PROCESS, verb
@@ -177,6 +181,35 @@ class WritingVerbs(Handle):
 
         bulk.run(self._writer(), placed())
         return bulk.records
+
+    @verb("write")
+    def observe(
+        self, messages: list[Any], *, session: Name | None = None, at: When | None = None
+    ) -> list[MemoryRecord]:
+        """Record a chat's new turns as episodes, with secrets masked, and return those.
+
+        :param messages: The transcript so far, as OpenAI, Anthropic or LangChain holds it.
+        :param session: The conversation's name. By default it is named by its first turn.
+        :param at: The time of turns that have none; by default, now.
+        """
+        turns: list[Turn] = []
+        for number, message in enumerate(messages):
+            with validating(f"message {number}"):
+                turns += turns_of(message)
+        if not turns:
+            return []
+        name, embedder = session or digest(turns[0].text), self._setup.embedder()
+
+        def plan(batch: Batch) -> list[MemoryRecord]:
+            ids = batch.catalog.ids_beginning(self._namespace, prefix_of(name))
+            rows = (
+                turn.row(id=id, session=name, at=at) for id, turn in new_turns(name, turns, ids)
+            )
+            with validating():
+                made = [drafts.row_draft(self._namespace, row, embedder) for row in rows]
+            return list(map(batch.create, made))
+
+        return self._writer().write(plan)
 
     @verb("write")
     def support(self, id: Name, *, evidence: Text | None = None) -> MemoryRecord:

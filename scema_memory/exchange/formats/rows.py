@@ -1,15 +1,16 @@
-"""Rows of every format that can be imported, as drafts. Each row says by its fields what it is."""
+"""JSON rows: flat ones, ours, mem0's or a graph's. Each says by its fields what it is."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import to_json
 
 from scema_memory.embedding.embedder import Embedder
 from scema_memory.errors import validating
-from scema_memory.exchange.flat import flat_draft
-from scema_memory.exchange.graph import Graph
-from scema_memory.exchange.reader import Row
+from scema_memory.exchange.formats.flat import flat_draft
+from scema_memory.exchange.formats.graph import Graph
+from scema_memory.exchange.reader import objects
+from scema_memory.exchange.source import Source
 from scema_memory.log.file import parse
 from scema_memory.model.records import Body, MemoryRecord
 from scema_memory.model.values import check_name, check_text
@@ -17,10 +18,16 @@ from scema_memory.writing.bulk import Placed
 from scema_memory.writing.drafts import Draft, row_draft
 
 
-def drafts(rows: Iterable[Row], namespace: str, embedder: Embedder) -> Iterator[Placed]:
-    """`namespace` is for the rows that name none."""
+def recognises(source: Source) -> bool:
+    """A file in another encoding is taken too, so that the reader names that cause."""
+    opening = source.head.lstrip()[:4]
+    return opening[:1] in b"[{" or b"\0" in opening or source.suffix in (".json", ".jsonl")
+
+
+def drafts(source: Source) -> Iterator[Placed]:
+    namespace, embedder = source.namespace, source.embedder
     graph = Graph(namespace, embedder)
-    for number, row in rows:
+    for number, row in objects(source.file):
         place = f"line {number}"
         if "explanation" in row and isinstance(row.get("record"), dict):  # a hit of `recall --json`
             row = row["record"]

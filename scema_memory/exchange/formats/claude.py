@@ -1,0 +1,41 @@
+"""Claude's data export. Where messages name their parents, the branch that was kept is read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from scema_memory.exchange.source import Source
+from scema_memory.writing.bulk import Placed
+
+
+def recognises(source: Source) -> bool:
+    return "chat_messages" in source.keys
+
+
+def drafts(source: Source) -> Iterator[Placed]:
+    for place, chat in source.conversations():
+        messages = (_message(message, chat) for message in _kept_branch(chat))
+        yield from source.chat(place, messages, session=chat.get("uuid"))
+
+
+def _message(message: dict[str, Any], chat: dict[str, Any]) -> dict[str, Any]:
+    blocks = list(message.get("content") or [message.get("text")])
+    for attached in message.get("attachments") or ():  # a long paste becomes one of these
+        blocks.append(
+            f"[{attached.get('file_name') or 'file'}] {attached.get('extracted_content') or ''}"
+        )
+    at = message.get("created_at") or chat.get("created_at")
+    return {"id": message.get("uuid"), "role": message["sender"], "content": blocks, "at": at}
+
+
+def _kept_branch(chat: dict[str, Any]) -> list[dict[str, Any]]:
+    messages: list[dict[str, Any]] = chat["chat_messages"] or []
+    by_id = {message.get("uuid"): message for message in messages}
+    if not any(message.get("parent_message_uuid", "") in by_id for message in messages):
+        return messages
+    branch, id = [], chat.get("current_leaf_message_uuid")
+    if id not in by_id:
+        id = max(reversed(messages), key=lambda message: message.get("created_at") or "")["uuid"]
+    while message := by_id.pop(id, None):
+        branch.append(message)
+        id = message.get("parent_message_uuid")
+    return branch[::-1]

@@ -1,0 +1,89 @@
+"""One file that is being imported, with what a format needs to recognise and to read it."""
+
+import io
+import json
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import PurePath
+from typing import IO, Any
+
+import ijson
+
+from scema_memory.embedding.embedder import Embedder
+from scema_memory.errors import InvalidInputError, validating
+from scema_memory.exchange.messages import turns_of
+from scema_memory.model.values import digest
+from scema_memory.writing.bulk import Placed
+from scema_memory.writing.drafts import Draft, row_draft
+
+_HEAD = 1 << 16
+
+
+class Source:
+    def __init__(self, file: IO[Any], path: PurePath, namespace: str, embedder: Embedder) -> None:
+        """`namespace` is for the rows that name none."""
+        self.file = io.BufferedReader(_Bytes(file), _HEAD)
+        if self.file.peek().startswith(BOM_UTF8):
+            self.file.read(len(BOM_UTF8))
+        self.head, self.path, self.suffix = self.file.peek(), path, path.suffix.lower()
+        self.namespace, self.embedder, self.masked = namespace, embedder, 0
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """Of its first JSON object, as far as the head shows them."""
+        keys = set()
+        with suppress(ijson.JSONError, ValueError):
+            for prefix, event, value in ijson.parse(self.head, buf_size=64, multiple_values=True):
+                if prefix in ("", "item") and event == "end_map":
+                    break
+                if prefix in ("", "item") and event == "map_key":
+                    keys.add(value)
+        return keys
+
+    def conversations(self) -> Iterator[tuple[str, Any]]:
+        """Of an export, one at a time, and each with its place."""
+        prefix = "item" if self.head.lstrip().startswith(b"[") else ""
+        try:
+            items = ijson.items(self.file, prefix, use_float=True, multiple_values=True)
+            yield from ((f"conversation {n}", item) for n, item in enumerate(items, 1))
+        except (ijson.JSONError, UnicodeError) as error:
+            raise InvalidInputError(f"not valid JSON: {str(error).splitlines()[0]}") from None
+
+    def entries(self) -> Iterator[tuple[str, Any]]:
+        """Of a transcript that an agent appends to. A line that a crash tore is passed over."""
+        for number, line in enumerate(self.file, 1):
+            with suppress(json.JSONDecodeError):
+                yield f"line {number}", json.loads(line.decode(errors="replace"))
+
+    def chat(self, place: str, messages: Iterable[Any], **details: Any) -> Iterator[Placed]:
+        """A message with an `id` or a time is named by it, and so is known in a later export."""
+        with validating(place):
+            for message in messages:
+                for number, turn in enumerate(turns_of(message)):
+                    self.masked += turn.masked
+                    mark = message.get("id") or turn.at
+                    id = mark and digest(mark, number, turn.source, turn.text)
+                    yield place, self.draft(turn.row(id=id, **details))
+
+    def draft(self, row: dict[str, Any]) -> Draft:
+        return row_draft(self.namespace, row, self.embedder)
+
+
+class _Bytes(io.RawIOBase):
+    """A caller's file, binary or not. Closing this leaves it open."""
+
+    def __init__(self, file: IO[Any]) -> None:
+        self._file, self._waiting = file, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._waiting:
+            read = self._file.read(len(buffer))
+            self._waiting = read.encode() if isinstance(read, str) else read
+        data, self._waiting = self._waiting[: len(buffer)], self._waiting[len(buffer) :]
+        buffer[: len(data)] = data
+        return len(data)
