@@ -62,6 +62,8 @@ class Facts(NamedTuple):
     worth: float
     """What orders the memories of one kind for a brief."""
     of_a_tool: bool
+    generated: bool
+    """Whether it is an assistant's or a tool's turn."""
     dated: bool
     """Whether its text names a date."""
     size: int
@@ -102,6 +104,7 @@ def facts_of(memory: Memory) -> Facts:
         doubts=doubts_of(record),
         worth=_worth(record),
         of_a_tool=_is_of_a_tool(record),
+        generated=_is_of_a_tool(record) or record.source == "assistant",
         dated=bool(months),
         expires_at=record.expires_at,
         confidence=record.confidence,

@@ -13,7 +13,7 @@ from scema_memory.catalog.slots import point_id
 from scema_memory.index.engine import Narrowing, Range, Scored, Search
 from scema_memory.index.points import Sparse
 from scema_memory.model.filters import Selection
-from scema_memory.model.keys import month_keys
+from scema_memory.model.keys import key, month_keys
 from scema_memory.model.values import Kind
 from scema_memory.recall.candidate import Candidate, Load
 from scema_memory.recall.query import Query, rarity_of
@@ -103,7 +103,7 @@ class Gathering:
         return answers
 
     def _focused(self, search: Search, nearest: Scored) -> Iterator[Search]:
-        """What the query names is rewarded enough to lift points from far below the nearest."""
+        """What the query names, and what the user said, may rise from far below the nearest."""
         query, narrowing = self.query, search.narrowing
         shorter = search._replace(limit=search.limit if query.only_time else search.limit // 2)
 
@@ -116,6 +116,10 @@ class Gathering:
             found = list(self.sources.load({id for _, id in nearest}).values())
             if (name_shares(query, found) > 0).sum() < search.limit // 4:
                 yield holding(query.names)
+        if query.personal:
+            found = list(self.sources.load({id for _, id in nearest}).values())
+            if 2 * sum(candidate.memory.generated for candidate in found) > len(found):
+                yield holding([key("source", "user")])
         if query.days:
             start, end = query.days.period(self.selection.zone)
             told = Range(

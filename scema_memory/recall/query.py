@@ -71,6 +71,8 @@ class Query:
     personal: bool = False
     """It is a request, a long text, or about the asker's own affairs."""
     past: bool = False
+    former: bool = False
+    """It asks how something was before it changed."""
     question: bool = False
     when: bool = False
     only_time: bool = False
@@ -95,6 +97,7 @@ class Reader:
                 query,
                 form="fact",
                 past=True,
+                former=False,
                 when=False,
                 days=None,
                 only_time=False,
@@ -145,6 +148,7 @@ class Reader:
         query.names = {key: 1.0 if phrases[name] == first else 0.5 for name, key in named}
         query.length = min(math.log(max(len(content) / _SHORT, 1)), 1.5)
         query.past, query.when = cues.is_about_the_past(start), cues.asks_when(start)
+        query.former = cues.asks_for_the_former(start)
         query.question = len(content) <= 3 or cues.is_a_question(start)
         if speakers and spoken != plain(text):
             query.form = "speaker"

@@ -19,6 +19,7 @@ from scema_memory.recall.query import Query
 from scema_memory.recall.relevance import relevance
 from scema_memory.recall.signals import SIGNALS, keywords, meaning, tokens
 
+_UNCROWDED, _MOST_CROWDING = 2, 6  # so many lose nothing, and each further one a nat more
 _DOUBTFUL = 0.4  # a later memory with less confidence is linked, and does not take the lead
 
 
@@ -66,6 +67,9 @@ def rank(
     pool = _best_passages(Pool(query, selection, candidates, match(query, candidates, baseline)))
     parts = {signal.__name__: part for signal in SIGNALS if (part := signal(pool)) is not None}
     score = np.add.reduce(list(parts.values()))
+    if query.personal and (lost := _crowding(pool, score)).any():
+        parts["crowding"] = lost
+        score += lost
     relevant, margin = relevance(pool, parts)
     strength = pool.strength(60)  # between equals, minutes count too
     later = successors(pool, score, parts.get("name"), baseline)
@@ -75,12 +79,25 @@ def rank(
         parts["later"] = _lift(
             _corrections(pool, later) + replacements(pool, score, baseline), score, relevant
         )
+    elif query.former:
+        pairs = [(entry, earlier) for earlier, entry in _corrections(pool, later)]
+        parts["earlier"] = _lift(pairs[::-1], score, relevant)
     if ties:
         parts["edge"] = _lift(_far_ends(pool, ties, score), score, relevant)
     order = np.lexsort((strength, score.round(5)))[::-1]
     return Ranking(
         pool.candidates, order, parts, relevant, margin, pool.matches.similarity[0], later
     )
+
+
+def _crowding(pool: Pool, score: Array) -> Array:
+    """Assistants and tools say much on every topic. After their best, people's words go first."""
+    generated = np.array([candidate.memory.generated for candidate in pool.candidates])
+    lost, order = np.zeros(len(score)), np.argsort(-score, kind="stable")
+    if not generated.all():
+        places = np.arange(1, generated.sum() + 1)
+        lost[order[generated[order]]] = -np.clip(places - _UNCROWDED, 0, _MOST_CROWDING)
+    return lost
 
 
 def _lift(pairs: list[tuple[int, int]], score: Array, relevant: Array) -> Array:

@@ -117,3 +117,10 @@ def asks_when(query: str) -> bool:
 def names_no_topic(terms: set[int]) -> bool:
     """Whether the words, as in "what happened?", would fit any memory."""
     return terms <= _DOINGS
+
+
+_FORMER = re.compile(r"\b(previously|formerly|originally|did \w+ use to|before\W*$)", re.IGNORECASE)
+
+
+def asks_for_the_former(text: str) -> bool:
+    return bool(_FORMER.search(text))
