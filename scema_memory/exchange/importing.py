@@ -12,7 +12,7 @@ from typing import IO, Any
 from scema_memory.embedding.embedder import Embedder
 from scema_memory.errors import InvalidInputError
 from scema_memory.exchange.formats import FORMATS, Format
-from scema_memory.exchange.source import Source
+from scema_memory.exchange.source import MISSHAPEN, Source
 from scema_memory.writing.bulk import Placed
 
 _KNOWN = f"the formats are {', '.join(FORMATS)}, and one can be named with --format"
@@ -43,7 +43,7 @@ class Importing:
     ) -> None:
         self._namespace, self._embedder = namespace, embedder
         self._format, self._confined = format, confined
-        self.masked = self.skipped = 0
+        self.masked = self.skipped = self.unreadable = 0
 
     def drafts(self, given: str | os.PathLike[str] | IO[Any]) -> Iterator[Placed]:
         if isinstance(given, str | os.PathLike):
@@ -101,10 +101,12 @@ class Importing:
         except UnicodeError:
             raise InvalidInputError(f"{name}the file is not UTF-8; save it as UTF-8") from None
         except InvalidInputError as error:
-            raise InvalidInputError(f"{name}{error}") from None
-        except (KeyError, TypeError, AttributeError, RecursionError) as error:
+            unknown = format == "rows" and 'has no "text"' in str(error)
+            raise InvalidInputError(f"{name}{error}" + f"; {_KNOWN}" * unknown) from None
+        except MISSHAPEN as error:
             raise InvalidInputError(f"{name}it is not shaped as {format} is: {error!r}") from error
         self.masked += source.masked
+        self.unreadable += source.unreadable
 
 
 def _recognised(source: Source) -> Format | None:

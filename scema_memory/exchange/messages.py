@@ -11,7 +11,7 @@ from scema_memory.text.secrets import mask
 from scema_memory.text.times import seconds_in_file
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
-_ROLES |= {"AIMessageChunk": "assistant", "developer": "system"}
+_ROLES |= {"developer": "system"}
 _TIMES = ("at", "timestamp", "created_at", "create_time")
 _UNSAID = ("thinking", "reasoning", "compaction", "item_reference", "mcp_list_tools")
 _ATTACHED = re.compile("image|audio|video|file|document")
@@ -44,20 +44,23 @@ def turns_of(message: Any) -> Iterator[Turn]:
         raise ValueError(
             f"expected a message with a role, got a {type(message).__name__} with none"
         )
-    if (role := _ROLES.get(role, role)) == "system":
+    plain = role.removesuffix("MessageChunk").lower() if role.endswith("Chunk") else role
+    if (role := _ROLES.get(plain, plain)) == "system":
         return
     at = seconds_in_file(time) if (time := _get(message, *_TIMES)) else None
     if role == "tool":
         blocks = [{"type": "tool_result", "content": _get(message, "content")}]
     elif _get(message, "role") or role in ("user", "assistant"):
-        blocks = _blocks(_get(message, "content", "refusal"))
+        blocks = _blocks(
+            _get(message, "content", "refusal") or _get(_get(message, "audio"), "transcript")
+        )
     else:  # an item of OpenAI's responses is like one block
         role, blocks, message = "assistant", [message], {}
-    said, calls = [], list(_get(message, "tool_calls") or ())
+    said, calls = [], _blocks(_get(message, "tool_calls", "function_call") or [])
     for block in blocks:
         sort = str(_get(block, "type"))
         if sort.endswith(("_result", "_output")):
-            result = _words(_get(block, "content", "output"))
+            result = _words(_get(block, "content", "output"), data=True)
             if not _OWN_ANSWER.match(result):
                 yield from _turn("tool", [(result, _RESULT_CHARACTERS)], at, tool=True)
         elif not sort.endswith(("_use", "_call")):
@@ -84,7 +87,7 @@ def _turn(source: str, parts: list[tuple[str, int]], at: float | None, tool: boo
 
 
 def _call(call: Any) -> str:
-    call = _get(call, "function") or call
+    call = _get(call, "function", "custom") or call
     arguments = _get(call, "input", "args", "arguments", "action") or ""
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
@@ -94,18 +97,19 @@ def _call(call: Any) -> str:
     return f"Called {_get(call, 'name', 'type')}({arguments})"
 
 
-def _words(content: Any) -> str:
+def _words(content: Any, data: bool = False) -> str:
+    """A block of an unknown type has none, unless it is a tool's `data`."""
     if content is None or isinstance(content, str):
         return content or ""
     if isinstance(content, list | tuple):
-        return "\n".join(filter(None, map(_words, content)))
+        return "\n".join(filter(None, (_words(block, data) for block in content)))
     if not (sort := str(_get(content, "type", "content_type") or "")):
         return str(_get(content, "text") or content)
     if any(word in sort for word in _UNSAID):
         return ""
     if isinstance(text := _get(content, "text", "refusal", "transcript"), str):
         return text
-    return f"[{attached[0]}]" if (attached := _ATTACHED.search(sort)) else ""
+    return f"[{attached[0]}]" if (attached := _ATTACHED.search(sort)) else str(content) * data
 
 
 def _blocks(content: Any) -> list[Any]:

@@ -3,7 +3,7 @@
 import io
 import json
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import PurePath
@@ -19,6 +19,8 @@ from scema_memory.writing.bulk import Placed
 from scema_memory.writing.drafts import Draft, row_draft
 
 _HEAD = 1 << 16
+MISSHAPEN = (KeyError, TypeError, AttributeError, RecursionError)
+"""What a format raises on JSON of another shape than its own."""
 
 
 class Source:
@@ -28,7 +30,8 @@ class Source:
         if self.file.peek().startswith(BOM_UTF8):
             self.file.read(len(BOM_UTF8))
         self.head, self.path, self.suffix = self.file.peek(), path, path.suffix.lower()
-        self.namespace, self.embedder, self.masked = namespace, embedder, 0
+        self.namespace, self.embedder = namespace, embedder
+        self.masked = self.unreadable = 0
 
     @cached_property
     def keys(self) -> set[str]:
@@ -51,11 +54,18 @@ class Source:
         except (ijson.JSONError, UnicodeError) as error:
             raise InvalidInputError(f"not valid JSON: {str(error).splitlines()[0]}") from None
 
-    def entries(self) -> Iterator[tuple[str, Any]]:
-        """Of a transcript that an agent appends to. A line that a crash tore is passed over."""
+    def transcript(self, message_of: Callable[[Any], dict[str, Any] | None]) -> Iterator[Placed]:
+        """An agent appends to it, so an entry that is torn or odd is counted and passed over."""
         for number, line in enumerate(self.file, 1):
-            with suppress(json.JSONDecodeError):
-                yield f"line {number}", json.loads(line.decode(errors="replace"))
+            found = []
+            try:
+                if line.strip() and (
+                    message := message_of(json.loads(line.decode(errors="replace")))
+                ):
+                    found = list(self.chat(f"line {number}", [message], session=message["session"]))
+            except (ValueError, InvalidInputError, *MISSHAPEN):
+                self.unreadable += 1
+            yield from found
 
     def chat(self, place: str, messages: Iterable[Any], **details: Any) -> Iterator[Placed]:
         """A message with an `id` or a time is named by it, and so is known in a later export."""

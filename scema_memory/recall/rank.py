@@ -70,7 +70,7 @@ def rank(
     if query.personal and (lost := _crowding(pool, score)).any():
         parts["crowding"] = lost
         score += lost
-    relevant, margin = relevance(pool, parts)
+    relevant, margin = relevance(pool, parts, baseline)
     strength = pool.strength(60)  # between equals, minutes count too
     later = successors(pool, score, parts.get("name"), baseline)
     if not query.past:

@@ -8,6 +8,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from scema_memory.embedding.embedder import Baseline
 from scema_memory.recall.matching import Array
 from scema_memory.recall.pool import Pool
 from scema_memory.recall.signals import KEYWORDS_IF_UNREAD
@@ -26,11 +27,14 @@ _NATS_PER_COSINE = 25.0
 _TOKENS, _KEYWORDS = 13.0, 2.7  # whatever the form of the query
 _SURE = 0.2  # by so many nats over the bar, the query is taken to be on topic
 _SPREAD = 3.0
+_OTHER_MODEL = 0.06  # its scale is estimated from a few sentences, so the bars are lower
 
 
-def relevance(pool: Pool, parts: dict[str, Array]) -> tuple[Array, Array]:
+def relevance(pool: Pool, parts: dict[str, Array], baseline: Baseline) -> tuple[Array, Array]:
     """Also returns by how many nats each would show the query to be on topic by itself."""
     query, cosine = pool.query, pool.read * pool.matches.cosine[0]
+    if baseline != Baseline():
+        cosine = cosine + _OTHER_MODEL
     keywords = (_KEYWORDS + KEYWORDS_IF_UNREAD * query.unread) * pool.keyword_match
     named = sum(parts.get(name, 0) for name in ("neighbours", "name", "date"))
     words = _TOKENS * pool.token_match + keywords + named

@@ -6,7 +6,7 @@ Randomness alone is no sign, so commit hashes, UUIDs and paths stay.
 import re
 
 _SHAPES = (
-    r"sk-(?=[\w-]{0,200}\d|ant-|proj-)[\w-]{20,}",  # OpenAI, Anthropic and many others
+    r"sk-(?=[\w-]{0,200}\w{16}|ant-|proj-)[\w-]{20,}",  # OpenAI, Anthropic and many others
     r"(?:[sr]k_(?:live|test)|whsec)_\w{16,}",  # Stripe
     r"gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}",
     r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",  # AWS
@@ -19,20 +19,32 @@ _SHAPES = (
     r"AGE-SECRET-KEY-1\w{50,}",
     r"eyJ[\w-]{8,2000}\.eyJ[\w-]{4,20000}\.[\w-]*",  # a JSON web token
 )
-_KEY = r"(?:api|access|secret|private|account|auth|license)[_ -]?key|secret|token"
-_PASSWORD = r"pass(?:word|wd|phrase)|_pass|_pwd"
-_GIVEN = r"""\\?["']?[ \t]{0,4}(?:[:=]|[ ]is[ ])[ \t]{0,4}\\?["'`]?"""
-_NO_PLACEHOLDER = r"(?![$<{\[(/~%*.]|\w{1,9}://)"
+_KEY = r"(?i:(?:api|access|secret|private|account|auth|license)[_ -]?key|secret|token)|[A-Z]_KEY"
+_PASSWORD = r"(?i:pass(?:word|wd|phrase)|_pass|_pwd)"
+_SET = r"""[\\"'\]*]{0,4}(?:: str)?[ \t]{0,20}(?:=>|[:=])\*{0,2}[ \t]{0,20}"""
+_GIVEN = rf"""(?:{_SET}| is:? )\\?["'`]?"""
+_VALUE = r"""[^\s"'`;&,\\]"""
+# Variables, blanks, paths, and calls or attributes in code.
+_NOT_CODE = (
+    r"(?![<{\[(~*.]|\$[{(A-Z]|%[(s]|\w{1,9}://|[a-z_]\w{0,80}[(\[]"
+    rf"|[a-z_\d]{{0,40}}(?:[./][a-z_][a-z_\d-]{{0,30}}){{1,20}}(?!{_VALUE}))"
+)
 _RULES = [
-    r"(?is)(?P<secret><private>.*?(?:</private>|\Z))",
-    r"(?s)(?P<secret>-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{1,40}-----|\Z))",
+    r"(?is)(?<!`)(?P<secret><private>.*?(?:</private>|\Z))",
+    r"(?P<secret>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(?=(?s:.){0,200}[\w+/]{20})"
+    r"(?s:.)*?(?:-----END [A-Z ]{1,40}-----|\Z))",
     rf"(?:(?<![\w-])|(?<=\\[nt]))(?P<secret>{'|'.join(_SHAPES)})",
-    rf"://[^\s:/@]{{0,200}}:{_NO_PLACEHOLDER}(?P<secret>[^\s/]{{1,200}})@",
+    r"://[^\s:/@]{0,200}:(?![<{\[*]|\$[{A-Z]|\d+[?#])(?P<secret>[^\s/]{1,200})@",
+    rf"\s(?:-u|--user) [\w.@-]{{1,99}}:{_NOT_CODE}"
+    rf"(?P<secret>(?=\S{{0,99}}\d)(?!\d+\b){_VALUE}{{6,}})",
     r"(?i:bearer|authorization: (?:basic|token)) (?P<secret>(?=\S{0,99}[\d=])[\w.~+/=-]{16,})",
-    rf"(?i:{_KEY}){_GIVEN}{_NO_PLACEHOLDER}(?P<secret>(?=[\w.+/=-]{{0,99}}\d)[\w.+/=-]{{12,}}+)(?!\()",
-    rf"""(?i:{_PASSWORD})["']? ?[:=] ?["']{_NO_PLACEHOLDER}(?P<secret>[^"'\n]{{4,200}})["']""",
-    rf"(?:PASS(?:WORD|WD)?|_PWD|--password)={_NO_PLACEHOLDER}(?P<secret>[^\s\"'`;&]{{4,}})",
-    rf"(?i:{_PASSWORD}){_GIVEN}{_NO_PLACEHOLDER}(?P<secret>(?=\S{{0,99}}\d)[^\s\"'`;&]{{6,}})",
+    rf"""(?:{_KEY}){_SET}["']{_NOT_CODE}(?P<secret>(?=\S{{0,99}}\d)[^\s"']{{12,500}})["']""",
+    rf"(?<!next_)(?<!page_)(?:(?:{_KEY}){_GIVEN}|--(?:api-key|token) ){_NOT_CODE}"
+    rf"(?P<secret>(?={_VALUE}{{0,99}}\d){_VALUE}{{12,}})",
+    rf"""{_PASSWORD}{_SET}["']{_NOT_CODE}(?P<secret>[^"'\n]{{4,200}})["']""",
+    rf"(?:PASS(?:WORD|WD)?: |{_PASSWORD}=(?!None|self|passw)){_NOT_CODE}(?P<secret>{_VALUE}{{4,}})",
+    rf"(?:{_PASSWORD}{_GIVEN}|--password ){_NOT_CODE}"
+    rf"(?P<secret>(?={_VALUE}{{0,99}}\d){_VALUE}{{6,}})",
 ]
 _COMPILED = [re.compile(rule) for rule in _RULES]
 MASK = "[masked]"

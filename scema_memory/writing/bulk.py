@@ -58,6 +58,8 @@ class Written:
     """The secrets that were masked."""
     skipped: int = 0
     """The files of a folder or zip that were not read."""
+    unreadable: int = 0
+    """The entries of a transcript that were passed over."""
 
 
 class _Row(NamedTuple):

@@ -149,6 +149,7 @@ def test_a_table_as_spreadsheets_save_it(store, opening, separator):
         ("a.csv", "text\ncafé".encode("cp1252"), "not UTF-8"),
         ("a.csv", b"id,text\n1,a,b", "line 2: it has more cells"),
         ("a.csv", b"id,name\n1,a", '"text" column'),
+        ("a.csv", b"text,date\na,03/04/2026", "line 2"),
         ("a.md", "# a".encode("utf-16"), "UTF-8"),
         ("a.zip", b"PK\3\4cut", "zip cannot be read"),
         ("a.json", CHATS["chatgpt"][:-40].encode(), "not valid JSON"),
@@ -168,3 +169,20 @@ def test_a_dry_run_says_what_would_be_new_where(store, root, tmp_path):
     before = logs(root)
     assert cli_json(root, "import", path, "--dry-run")["namespaces"] == {"ops": 1}
     assert logs(root) == before
+
+
+def test_all_that_the_user_typed_into_claude_code_is_kept_past_an_odd_entry(store):
+    command = "<command-message>fix</command-message>\n<command-name>/fix</command-name>\n"
+    transcript = lines(
+        claude_code("user", command + "<command-args>the login</command-args>"),
+        {"type": "user", "sessionId": "s"},
+        claude_code("user", "[Request interrupted by user]"),
+        {"type": "attachment", "attachment": {"type": "queued_command", "prompt": "use pnpm"}},
+        claude_code("user", "it takes <command-name> first"),
+    )
+    assert store.import_file(io.StringIO(transcript)).unreadable == 1
+    assert sorted(standing(store)) == [
+        "/fix the login",
+        "it takes <command-name> first",
+        "use pnpm",
+    ]

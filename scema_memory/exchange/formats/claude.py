@@ -1,10 +1,13 @@
 """Claude's data export. Where messages name their parents, the branch that was kept is read."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from scema_memory.exchange.source import Source
 from scema_memory.writing.bulk import Placed
+
+_THINKING = re.compile(r"<antThinking>.*?</antThinking>", re.DOTALL)
 
 
 def recognises(source: Source) -> bool:
@@ -18,13 +21,19 @@ def drafts(source: Source) -> Iterator[Placed]:
 
 
 def _message(message: dict[str, Any], chat: dict[str, Any]) -> dict[str, Any]:
-    blocks = list(message.get("content") or [message.get("text")])
-    for attached in message.get("attachments") or ():  # a long paste becomes one of these
+    blocks = list(map(_said, message.get("content") or [message.get("text")]))
+    # A long paste becomes an attachment.
+    for attached in message.get("attachments") or message.get("files") or ():
         blocks.append(
             f"[{attached.get('file_name') or 'file'}] {attached.get('extracted_content') or ''}"
         )
     at = message.get("created_at") or chat.get("created_at")
     return {"id": message.get("uuid"), "role": message["sender"], "content": blocks, "at": at}
+
+
+def _said(block: Any) -> Any:
+    text = block.get("text") if isinstance(block, dict) and block.get("type") == "text" else block
+    return _THINKING.sub("", text) if isinstance(text, str) else block
 
 
 def _kept_branch(chat: dict[str, Any]) -> list[dict[str, Any]]:

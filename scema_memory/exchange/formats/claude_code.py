@@ -9,8 +9,12 @@ from scema_memory.writing.bulk import Placed
 
 _UNSAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 _INSERTED = re.compile(
-    r"<(system-reminder|command-\w+|local-command-\w+|task-notification|ide_\w+)>.*?(</\1>|\Z)",
-    re.DOTALL,
+    r"^\s*<(system-reminder|command-message|local-command-\w+|task-notification|ide_\w+)>.*?</\1>"
+    r"|<system-reminder>.{0,20000}?</system-reminder>|^\[Request interrupted by user[^\]]*\]",
+    re.DOTALL | re.MULTILINE,
+)
+_COMMAND = re.compile(
+    r"\s*<command-name>(.*?)</command-name>\s*(?:<command-args>(.*)</command-args>)?", re.DOTALL
 )
 
 
@@ -21,16 +25,30 @@ def recognises(source: Source) -> bool:
 
 
 def drafts(source: Source) -> Iterator[Placed]:
-    for place, entry in source.entries():
-        if entry.get("type") in ("user", "assistant") and not any(map(entry.get, _UNSAID)):
-            content = entry["message"].get("content")
-            blocks = list(map(_as_typed, content if isinstance(content, list) else [content]))
-            message = {"role": entry["type"], "content": blocks, "id": entry.get("uuid")}
-            message["at"] = entry.get("timestamp")
-            yield from source.chat(place, [message], session=entry.get("sessionId"))
+    return source.transcript(_message)
+
+
+def _message(entry: dict[str, Any]) -> dict[str, Any] | None:
+    role, attached = entry.get("type"), entry.get("attachment") or {}
+    if attached.get("type") == "queued_command":  # typed while the agent was at work
+        role, content = "user", attached["prompt"]
+    elif role in ("user", "assistant") and not any(map(entry.get, _UNSAID)):
+        content = entry["message"]["content"]
+    else:
+        return None
+    blocks = list(map(_as_typed, content if isinstance(content, list) else [content]))
+    details = {"id": entry.get("uuid"), "at": entry.get("timestamp")}
+    return {"role": role, "content": blocks, "session": entry.get("sessionId")} | details
 
 
 def _as_typed(block: Any) -> Any:
     if isinstance(block, dict) and block.get("type") == "text":
         block = block["text"]
-    return _INSERTED.sub("", block) if isinstance(block, str) else block
+    if not isinstance(block, str):
+        return block
+    if block.startswith(("<bash-stdout>", "<bash-stderr>")):
+        return {"type": "tool_result", "content": re.sub("</?bash-std(out|err)>", "", block)}
+    text = _INSERTED.sub("", block)
+    if command := _COMMAND.match(text):
+        return command[2] and f"{command[1]} {command[2]}"
+    return text

@@ -1,5 +1,6 @@
 """A transcript of Codex, without what the program itself put into the conversation."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -13,19 +14,33 @@ _INSERTED = re.compile(
 
 
 def recognises(source: Source) -> bool:
-    return {"timestamp", "type", "payload"} <= source.keys and "text" not in source.keys
+    """Older releases wrote each item bare, after a first line with the id and the time."""
+    wrapped = {"timestamp", "type", "payload"} <= source.keys and "text" not in source.keys
+    return wrapped or {"id", "timestamp"} <= source.keys <= {
+        "id",
+        "timestamp",
+        "instructions",
+        "git",
+    }
 
 
 def drafts(source: Source) -> Iterator[Placed]:
-    session = None
-    for place, entry in source.entries():
-        if entry.get("type") == "session_meta":
-            session = session or entry["payload"].get("id")
-        elif entry.get("type") == "response_item":  # the other entries repeat these
-            item = entry["payload"] | {"at": entry.get("timestamp")}
-            if item.get("role") == "user":
-                item["content"] = list(filter(_was_typed, item["content"]))
-            yield from source.chat(place, [item], session=session)
+    opening: dict[str, Any] = {}
+
+    def message(entry: dict[str, Any]) -> dict[str, Any] | None:
+        item = entry.get("payload", entry)
+        if not opening and entry.get("type") in (None, "session_meta"):
+            opening.update(session=item.get("id"), at=item.get("timestamp"))
+            return None
+        if "type" not in item or ("payload" in entry and entry["type"] != "response_item"):
+            return None  # the other entries repeat these, or hold settings
+        if item.get("role") == "user":
+            item["content"] = list(filter(_was_typed, item["content"]))
+        time = {"at": entry["timestamp"]} if "timestamp" in entry else {"id": f"item {next(count)}"}
+        return {**item, **opening, **time}
+
+    count = itertools.count()
+    return source.transcript(message)
 
 
 def _was_typed(block: dict[str, Any]) -> bool:

@@ -59,6 +59,8 @@ def _row(names: list[str], cells: list[str]) -> dict[str, Any]:
             continue
         if name.lower() in ("tags", "evidence"):
             row[name] = [item.strip() for item in re.split("[,;]", cell) if item.strip()]
+        elif name.lower() == "date" and "at" not in map(str.lower, names):
+            row["at"] = cell
         elif name.lower() == "metadata":
             row[name] = json.loads(cell)
         elif name.lower() in _SPEAKERS and "source" not in (*row, *map(str.lower, names)):

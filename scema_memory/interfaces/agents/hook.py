@@ -139,7 +139,10 @@ def _store_turns(store: MemoryStore, event: Event, conversation: Conversation) -
         new = b"".join(file.readlines(_MOST_BYTES))
     codex = b'"session_meta"' in first[:200]  # that line names the session
     lines = io.BytesIO(first + new if codex else new)
-    if store.import_file(lines, format="codex" if codex else "claude-code", index=False).added:
+    written = store.import_file(lines, format="codex" if codex else "claude-code", index=False)
+    if written.unreadable > (not new.endswith(b"\n")):
+        leave_trace(store.root, f"{written.unreadable} entries of {path} could not be read")
+    if written.added:
         _catch_up(store, 0)
     conversation.read[key] = start + new.rfind(b"\n") + 1  # the last line may be half written
 

@@ -84,7 +84,9 @@ class KeepingVerbs(Handle):
                 self._setup.open().index.catch_up(progress)
         except ScemaError as error:  # the rows are written, so this is no failure of the import
             logger.warning("imported, and not searchable yet: %s", error)
-        return replace(written, masked=reading.masked, skipped=reading.skipped)
+        return replace(
+            written, masked=reading.masked, skipped=reading.skipped, unreadable=reading.unreadable
+        )
 
     @verb("write")
     def erase(self, id: Name) -> Erasure:
