@@ -88,6 +88,7 @@ _PAST = _pattern(
     r"|\b(what|which|where|how many)\b[^.?!]{0,40}?\b(has|have) (I|we|(?-i:[A-Z])\w+)\b|\btimes\b"
     r"|\b(used to|previous(ly)?|former(ly)?|original(ly)?|at first)\b|\b(before|earlier)\W*$"
 )
+_FORMER = _pattern(r"\b(previously|formerly|originally|did \w+ use to|before\W*$)")
 _NOW = _pattern(r"\b(now|current(ly)?|latest|most recent(ly)?|these days|still|decided?|end up)\b")
 _QUESTION = _pattern(r"\?|^\W*(wh(at|ere|o|en|ich|y)|how|is|are|do|does)\b")
 _WHEN = _pattern(r"^\W*(when|how long|(in |on )?(which|what) (year|month|day|date))\b")
@@ -106,6 +107,10 @@ def is_about_the_past(query: str) -> bool:
     return bool(_PAST.search(query)) and not _NOW.search(query)
 
 
+def asks_for_the_former(query: str) -> bool:
+    return bool(_FORMER.search(query))
+
+
 def is_a_question(query: str) -> bool:
     return bool(_QUESTION.search(query))
 
@@ -117,10 +122,3 @@ def asks_when(query: str) -> bool:
 def names_no_topic(terms: set[int]) -> bool:
     """Whether the words, as in "what happened?", would fit any memory."""
     return terms <= _DOINGS
-
-
-_FORMER = re.compile(r"\b(previously|formerly|originally|did \w+ use to|before\W*$)", re.IGNORECASE)
-
-
-def asks_for_the_former(text: str) -> bool:
-    return bool(_FORMER.search(text))

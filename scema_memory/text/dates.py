@@ -40,7 +40,7 @@ _HINTS |= {
     *_UNIT_DAYS,
     *(f"{u}s" for u in _UNIT_DAYS),
 }
-_WORD = re.compile(r"[a-z]+|(?:19|20)\d\d")
+_WORD, _ANY_YEAR = re.compile("[a-z]+"), re.compile(_YEAR)
 _BETWEEN = re.compile(r"\b(?:between|from) (.{1,20}?) (?:and|to|until) (.{1,24})", re.IGNORECASE)
 _AHEAD = re.compile(
     r"\b(will|going to|(up)?coming|plan(s|ned|ning)?|scheduled|due|booked)\b|'ll", re.I
@@ -80,7 +80,7 @@ class Mention(NamedTuple):
 
 def mentions(text: str, now: float, zone: tzinfo | None, *, note: bool = False) -> list[Mention]:
     """The most exact first, as read at `now`. A query looks back unless it says otherwise."""
-    if not any(word in _HINTS or word.isdigit() for word in _WORD.findall(text.lower())):
+    if _HINTS.isdisjoint(_WORD.findall(text.lower())) and not _ANY_YEAR.search(text):
         return []
     found: list[Mention] = []
     with suppress(ValueError, OverflowError, OSError):  # no calendar holds that time
