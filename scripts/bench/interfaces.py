@@ -41,6 +41,21 @@ def program(root: Path) -> list[str]:
     return [sys.executable, "-m", "scema_memory", "--root", str(root)]
 
 
+def hooks(row: Row, root: Path, questions: list[str]) -> None:
+    def run(words: list[str], **event: str) -> None:
+        subprocess.run(words, input=json.dumps(event).encode(), check=True, capture_output=True)
+
+    hook = [*program(root), "--namespace", "default", "hook"]
+    runs: dict[str, Callable[[str], None]] = {
+        "a bare process": lambda _: run([sys.executable, "-c", BARE]),
+        "start": lambda _: run(hook, hook_event_name="SessionStart"),
+        "prompt": lambda prompt: run(hook, hook_event_name="UserPromptSubmit", prompt=prompt),
+    }
+    times = [[each(one, [question])[0] for one in runs.values()] for question in questions[:9]]
+    for name, taken in zip(runs, zip(*times, strict=True), strict=True):
+        row(f"hook: {name}", f"{median(taken):.0f} ms")
+
+
 def command_line(row: Row, root: Path, questions: list[str], beside: str) -> None:
     runs = {
         "a bare process that embeds one query": lambda _: [sys.executable, "-c", BARE],
@@ -140,5 +155,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     asked, row = Corpus(arguments.data).questions, table(["Work", arguments.root.name])
     command_line(row, arguments.root, asked, "")
+    hooks(row, arguments.root, asked[20:])
     asyncio.run(over_mcp(row, arguments.root, asked))
     over_http(row, arguments.root, asked, arguments.load_seconds)

@@ -1,6 +1,7 @@
 """The settings that wire an agent to the MCP server and the hooks. All else in them is kept."""
 
 import json
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -122,3 +123,5 @@ def _save(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with disk.replacing(path) as file:
         file.write(text.encode())
+        if path.exists():
+            os.fchmod(file.fileno(), path.stat().st_mode)

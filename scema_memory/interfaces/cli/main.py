@@ -1,36 +1,25 @@
 """Runs one verb. Results go to stdout; progress and errors go to stderr."""
 
 import os
-import shutil
 import signal
 import sys
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
-from scema_memory.errors import InvalidInputError, NotFoundError, ScemaError, validating
-from scema_memory.exchange.importing import opened
-from scema_memory.exchange.snapshot import ForeignSnapshotError
+from scema_memory.errors import InvalidInputError, NotFoundError, ScemaError
 from scema_memory.interfaces.cli.arguments import METHODS, parse
-from scema_memory.interfaces.cli.progress import reporting
-from scema_memory.model.values import DEFAULT_NAMESPACE, MAX_TEXT
+from scema_memory.interfaces.cli.commands import PRINTED, SPECIAL, write_json
+from scema_memory.model.values import DEFAULT_NAMESPACE
 from scema_memory.store.declaration import VERBS
 from scema_memory.store.memory_store import MemoryStore
 from scema_memory.text.escapes import inert
 
-_LONG_BACKLOG = 500  # lines; indexing them takes long enough to deserve a bar
-_PRINTED = object()
-_NEED_A_STORE = (
-    "export",
-    "snapshot",
-    "verify",
-    "rebuild",
-)  # an empty answer would look like success
+# Without a store, their empty answer would look like success.
+_NEED_A_STORE = ("export", "snapshot", "verify", "rebuild")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -88,11 +77,11 @@ def _run(
         in_file = command != "export" and store.namespace != DEFAULT_NAMESPACE
         arguments["named"] = bool(namespace or os.environ.get("SCEMA_NAMESPACE") or in_file)
     try:
-        if command in _SPECIAL:
-            result = _SPECIAL[command](store, **arguments)
+        if command in SPECIAL:
+            result = SPECIAL[command](store, **arguments)
         else:
             result = VERBS[name := METHODS[command]].call(getattr(store, name), arguments)
-        if result is not _PRINTED:
+        if result is not PRINTED:
             _show(result, json, explain, store.timezone)
         return 1 if command == "verify" and not result.ok else 0
     finally:
@@ -105,191 +94,6 @@ def _show(result: object, as_json: bool, explain: bool, zone: tzinfo | None) -> 
 
         show(result, explain=explain, zone=zone)
     elif isinstance(result, Iterator):
-        _write((b"," * bool(n) + to_json(item) for n, item in enumerate(result)), b"[", b"]")
+        write_json((b"," * bool(n) + to_json(item) for n, item in enumerate(result)), b"[", b"]")
     else:
-        _write([to_json(result)])
-
-
-def _write(parts: Iterable[bytes], opening: bytes = b"", closing: bytes = b"") -> None:
-    """One line of JSON, in UTF-8 whatever the locale."""
-    out = sys.stdout.buffer
-    out.write(opening)
-    out.writelines(inert(part.decode()).encode() for part in parts)
-    out.write(closing + b"\n")
-    out.flush()
-
-
-def _remember(store: MemoryStore, text: str, **details: Any) -> object:
-    if text == "-":
-        with validating("standard input"):
-            data = sys.stdin.buffer.read(MAX_TEXT + 8)
-            text = data.decode("utf-8-sig", "strict" if len(data) <= MAX_TEXT else "replace")
-        text = text.rstrip("\r\n") if len(data) <= MAX_TEXT else text
-    return store.remember(text, **details)
-
-
-def _reinforce(store: MemoryStore, success: Sequence[bool] = (), **more: Any) -> object:
-    if len(set(success)) != 1:
-        raise InvalidInputError("give either --success or --failure")
-    return store.reinforce(success=success[0], **more)
-
-
-def _set_ttl(store: MemoryStore, id: str, seconds: Any) -> object:
-    return store.set_ttl(id, None if seconds == "none" else seconds)
-
-
-def _recall(
-    store: MemoryStore, query: str | None = None, vector: Any = None, **more: Any
-) -> object:
-    if query is not None and vector is not None:
-        raise InvalidInputError("give a query or --vector, not both")
-    asked = query if vector is None else vector
-    if asked is not None and (store.lag() or 0) > _LONG_BACKLOG:
-        with reporting() as progress:
-            store.sync(optimise=False, progress=progress)
-    return store.recall(asked, **more)
-
-
-def _observe(store: MemoryStore, messages: str = "-", **details: Any) -> object:
-    with opened(sys.stdin.buffer if messages == "-" else messages) as file, validating("messages"):
-        given = from_json(file.read().decode("utf-8-sig"))
-    return store.observe(given, **details)
-
-
-def _import(store: MemoryStore, file: str, dry_run: bool = False, **how: Any) -> object:
-    source = sys.stdin.buffer if file == "-" else file
-    with reporting() as progress:
-        if dry_run:
-            with _copy_of(store) as copy:
-                return copy.import_file(source, index=False, progress=progress, **how)
-        written = store.import_file(source, progress=progress, **how)
-        if written.added and store.lag() == 0:
-            store.sync(progress=progress)
-    return written
-
-
-@contextmanager
-def _copy_of(store: MemoryStore) -> Iterator[MemoryStore]:
-    with tempfile.TemporaryDirectory() as folder:
-        with suppress(FileNotFoundError):
-            shutil.copytree(store.root / "memory", Path(folder, "memory"))
-        with suppress(FileNotFoundError):
-            shutil.copy(store.root / "memory.toml", folder)
-        with MemoryStore(folder, namespace=store.namespace) as copy:
-            yield copy
-
-
-def _export(store: MemoryStore, named: bool) -> object:
-    if named and len(store.namespaces()) > 1:
-        print(f"exporting only the namespace {inert(repr(store.namespace))}", file=sys.stderr)
-    for line in store.export(all_namespaces=not named):
-        sys.stdout.buffer.write(inert(line[:-1].decode()).encode() + b"\n")
-    sys.stdout.flush()
-    return _PRINTED
-
-
-def _snapshot(store: MemoryStore, **kind: Any) -> object:
-    _write([store.snapshot(**kind)])
-    return _PRINTED
-
-
-def _restore(store: MemoryStore, file: str, replace: bool = False) -> object:
-    with opened(sys.stdin.buffer if file == "-" else file) as source:
-        data = source.read()
-    try:
-        return {"lines_appended": store.restore(data, replace=replace)}
-    except ForeignSnapshotError as error:
-        _confirm(f"{str(error).rpartition(';')[0]}. Go on?", "restored")
-        return {"lines_appended": store.restore(data, replace=True)}
-
-
-def _confirm(question: str, done: str) -> None:
-    print(f"{inert(question)} [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise InvalidInputError(f"nothing was {done}; answer y, or pass --yes")
-
-
-def _erase(store: MemoryStore, id: str, yes: bool = False) -> object:
-    if not yes:
-        _confirm(f"Erase the memory {id!r} and its history for good?", "erased")
-    return store.erase(id)
-
-
-def _erase_namespace(store: MemoryStore, name: str, yes: bool = False) -> object:
-    if not yes:
-        _confirm(f"Erase everything in the namespace {name!r} for good?", "erased")
-    return store.erase_namespace(name)
-
-
-def _sync(store: MemoryStore, **how: Any) -> object:
-    with reporting() as progress:
-        store.sync(progress=progress, **how)
-    return store.stats()
-
-
-def _verify(store: MemoryStore) -> object:
-    with reporting() as progress:
-        return store.verify(progress=progress)
-
-
-def _rebuild(store: MemoryStore, **how: Any) -> object:
-    with reporting() as progress:
-        report = store.rebuild(progress=progress, **how)
-        if not report.dry_run and any(report.points.values()):
-            store.sync(progress=progress)
-    return report
-
-
-def _mcp(store: MemoryStore, read_only: bool = False, also_read: Sequence[str] = ()) -> object:
-    from scema_memory.interfaces.mcp import serve_stdio
-
-    serve_stdio(store, read_only=read_only, also_read=also_read)
-    return _PRINTED
-
-
-def _connect(
-    store: MemoryStore, agent: str, named: bool, write: bool = False, remove: bool = False
-) -> object:
-    from scema_memory.interfaces.agents.connect import connect
-
-    told = connect(agent, store.root, store.namespace if named else None, write, remove)
-    print(*map(inert, told.split("\n")), sep="\n")
-    return _PRINTED
-
-
-def _serve(store: MemoryStore, **where: Any) -> object:
-    from scema_memory.interfaces.http.serve import serve
-
-    serve(store, **where)
-    return _PRINTED
-
-
-def _token(store: MemoryStore, named: bool, read_only: bool = False) -> object:
-    from scema_memory.interfaces.http.tokens import Grant, issue
-
-    if not (secret := os.environ.get("SCEMA_TOKEN")):
-        raise InvalidInputError("set SCEMA_TOKEN to the service's token; others derive from it")
-    return issue(secret, Grant(store.namespace if named else None, read_only))
-
-
-_SPECIAL: dict[str, Callable[..., Any]] = {
-    "remember": _remember,
-    "reinforce": _reinforce,
-    "set-ttl": _set_ttl,
-    "recall": _recall,
-    "observe": _observe,
-    "import": _import,
-    "export": _export,
-    "snapshot": _snapshot,
-    "restore": _restore,
-    "erase": _erase,
-    "erase-namespace": _erase_namespace,
-    "sync": _sync,
-    "verify": _verify,
-    "rebuild": _rebuild,
-    "mcp": _mcp,
-    "connect": _connect,
-    "serve": _serve,
-    "token": _token,
-}
-"""The verbs that need more than a call to the method of the same name."""
+        write_json([to_json(result)])
