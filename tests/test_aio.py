@@ -8,7 +8,10 @@ from tests.support import Words, ids
 
 def test_every_verb_has_its_twin():
     verbs = {name for name, _ in inspect.getmembers(MemoryStore, inspect.isfunction)}
-    assert {name for name in verbs - set(vars(AsyncMemoryStore)) if name[0] != "_"} == {"now"}
+    assert {name for name in verbs - set(vars(AsyncMemoryStore)) if name[0] != "_"} == {
+        "now",
+        "awaits_download",
+    }
     assert inspect.iscoroutinefunction(AsyncMemoryStore.get)
     assert inspect.signature(AsyncMemoryStore.get) == inspect.signature(MemoryStore.get)
 

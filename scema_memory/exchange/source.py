@@ -36,12 +36,13 @@ class Source:
     @cached_property
     def keys(self) -> set[str]:
         """Of its first JSON object, as far as the head shows them."""
-        keys = set()
+        keys, depth = set(), 0
         with suppress(ijson.JSONError, ValueError):
-            for prefix, event, value in ijson.parse(self.head, buf_size=64, multiple_values=True):
-                if prefix in ("", "item") and event == "end_map":
+            for event, value in ijson.basic_parse(self.head, buf_size=64, multiple_values=True):
+                depth += (event == "start_map") - (event == "end_map")
+                if event == "end_map" and not depth:
                     break
-                if prefix in ("", "item") and event == "map_key":
+                if event == "map_key" and depth == 1:
                     keys.add(value)
         return keys
 

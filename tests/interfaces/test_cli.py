@@ -107,7 +107,7 @@ def test_a_missing_file_is_bad_input(root, verb):
 
 
 def test_export_and_snapshot_travel_through_pipes(root, tmp_path):
-    assert cli_json(root, "import", SAMPLES / "mem0.json") == {"rows": 2, "added": 2}
+    assert cli_json(root, "import", SAMPLES / "mem0.json")["namespaces"] == {"u1": 1, "u2": 1}
     assert cli_json(tmp_path / "b", "import", "-", input=cli(root, "export").stdout)["added"] == 2
     assert cli(root, "--namespace", "u1", "export").stdout.count(b"\n") == 1
     snapshot = cli(root, "snapshot", "--namespace", "u1").stdout

@@ -39,10 +39,8 @@ def test_the_verbs_as_json_in_a_namespace(api):
     snapshot, exported = post("snapshot").content, post("export").content
     post("forget", id="p")
     assert api.post("/v1/restore?namespace=verbs", content=snapshot).json() == 1
-    assert api.post("/v1/import?namespace=verbs", content=exported).json() == {
-        "rows": 2,
-        "added": 0,
-    }
+    written = api.post("/v1/import?namespace=verbs", content=exported).json()
+    assert (written["rows"], written["added"]) == (2, 0)
     assert api.post("/v1/get", json={"id": "p"}).status_code == 404
     for verb, body in (("support", {"id": "p"}), ("recall", {"k": 201}), ("get", {"idd": "p"})):
         refused = post(verb, **body)
