@@ -26,7 +26,7 @@ _LONE_SURROGATE = re.compile(rb"\\(?<!\\\\)(?:\\\\)*u[dD][89abAB]..(?:[^\\]|\\[^
 Row = tuple[int, dict[str, Any]]
 
 
-def objects(file: IO[Any]) -> Iterator[Row]:
+def objects(file: IO[bytes]) -> Iterator[Row]:
     reader = _Reader(file)
     try:
         for event in reader.events:
@@ -48,7 +48,7 @@ def _is_row(fields: dict[str, Any]) -> bool:
 
 
 class _Reader:
-    def __init__(self, file: IO[Any]) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self.line, self._row_bytes = 1, 0
         self.events = self._events(file)
 
@@ -114,14 +114,14 @@ class _Reader:
             value = [self._value(*item, depth + 1) for item in items]
         return float(value) if isinstance(value, Decimal) else value
 
-    def _events(self, file: IO[Any]) -> Iterator[tuple[str, Any]]:
+    def _events(self, file: IO[bytes]) -> Iterator[tuple[str, Any]]:
         """The parser is given a line at a time, so that we know where it is."""
         found, block = ijson.sendable_list(), b""
         parser = ijson.basic_parse_coro(found, multiple_values=True)
         started = False
         while read := file.readline(_BLOCK):
             self.line += block.endswith(b"\n")
-            overlap, block = block[-16:], read.encode() if isinstance(read, str) else read
+            overlap, block = block[-16:], read
             self._row_bytes += len(block)
             if self._row_bytes > MAX_LINE + _BLOCK:
                 raise ValueError(f"the row is over the limit of {MAX_LINE:,} bytes")

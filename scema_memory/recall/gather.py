@@ -112,13 +112,11 @@ class Gathering:
                 narrowing=replace(narrowing, any_of=(*narrowing.any_of, (*keys,)))
             )
 
-        if query.names:
+        if query.names or query.personal:
             found = list(self.sources.load({id for _, id in nearest}).values())
-            if (name_shares(query, found) > 0).sum() < search.limit // 4:
+            if query.names and (name_shares(query, found) > 0).sum() < search.limit // 4:
                 yield holding(query.names)
-        if query.personal:
-            found = list(self.sources.load({id for _, id in nearest}).values())
-            if 2 * sum(candidate.memory.generated for candidate in found) > len(found):
+            if query.personal and 2 * sum(c.memory.generated for c in found) > len(found):
                 yield holding([key("source", "user")])
         if query.days:
             start, end = query.days.period(self.selection.zone)

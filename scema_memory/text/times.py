@@ -2,11 +2,12 @@
 
 import re
 import reprlib
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
 from itertools import product
 from numbers import Real
-from typing import cast
+from typing import Any, cast
 
 DAY = 86_400
 MAX_SECONDS = 1e11  # the year 5138; read as milliseconds, 1973
@@ -77,3 +78,11 @@ def _unambiguous(digits: str) -> float:
     if spreadsheet_day or _COMPACT_DATE.fullmatch(digits):
         raise ValueError(f"{digits} could be a date or Unix seconds; write it as 2026-01-31")
     return float(digits)
+
+
+def first_time(candidates: Iterable[Any]) -> float | None:
+    """Of values in a file that may not be times at all."""
+    for candidate in filter(None, candidates):
+        with suppress(ValueError):
+            return seconds_in_file(candidate)
+    return None

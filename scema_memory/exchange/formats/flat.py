@@ -2,14 +2,13 @@
 
 import re
 import reprlib
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from scema_memory.embedding.embedder import Embedder
 from scema_memory.errors import validating
 from scema_memory.model.values import check_name
-from scema_memory.text.times import DAY, seconds_in_file
+from scema_memory.text.times import DAY, first_time, seconds_in_file
 from scema_memory.writing.drafts import Details, Draft, row_draft
 
 _OURS = ("text", "outcome", "evidence", "namespace", *Details.__annotations__)
@@ -42,7 +41,8 @@ def flat_draft(row: dict[str, Any], namespace: str, embedder: Embedder) -> Draft
         if isinstance(fields.get(name), str):
             fields[name] = [fields[name]]
     with validating("at"):
-        fields["at"] = seconds_in_file(fields["at"]) if "at" in fields else _other_date(anywhere)
+        others = map(anywhere.get, _DATES)  # these stay in the metadata
+        fields["at"] = seconds_in_file(fields["at"]) if "at" in fields else first_time(others)
     said = {_bare(key): value for key, value in extra.items()} if _is_mem0s(row) else {}
     state = str(said.get("state", said.get("lifecyclestate"))).lower()
     if state == "deleted" or said.get("deletedat") or said.get("isdeleted") in (True, "true"):
@@ -86,11 +86,3 @@ def _meanings(keys: tuple[str, ...]) -> dict[str, str]:
 def _bare(key: str) -> str:
     """The same for `user_id`, `userId` and `User ID`."""
     return key.lower().replace("_", "").replace(" ", "")
-
-
-def _other_date(anywhere: dict[str, Any]) -> float | None:
-    """These stay in the metadata, and may not be times at all."""
-    for name in filter(anywhere.get, _DATES):
-        with suppress(ValueError):
-            return seconds_in_file(anywhere[name])
-    return None

@@ -13,7 +13,7 @@ from scema_memory.errors import InvalidInputError, validating
 from scema_memory.exchange.source import Source
 from scema_memory.model.values import digest
 from scema_memory.text.secrets import mask
-from scema_memory.text.times import seconds_in_file
+from scema_memory.text.times import first_time
 from scema_memory.writing.bulk import Placed
 
 _MOST_CHARACTERS = 32 << 20
@@ -33,7 +33,9 @@ def drafts(source: Source) -> Iterator[Placed]:
     front, text = _front_matter(whole)
     tags = front.get("tags") or []
     details = {
-        "at": _date(front.get("date"), front.get("created"), *_DAY.findall(source.path.name)),
+        "at": first_time(
+            [front.get("date"), front.get("created"), *_DAY.findall(source.path.name)]
+        ),
         "tags": list(map(str, tags))
         if isinstance(tags, list)
         else re.findall(r"[^\s,#]+", str(tags)),
@@ -62,13 +64,6 @@ def _front_matter(text: str) -> tuple[dict[str, Any], str]:
             if not aliased and isinstance(front := yaml.safe_load(typed), dict):
                 return to_jsonable_python(front, inf_nan_mode="null"), text[found.end() :]
     return {}, text
-
-
-def _date(*candidates: Any) -> float | None:
-    for candidate in filter(None, candidates):
-        with suppress(ValueError):
-            return seconds_in_file(candidate)
-    return None
 
 
 def _sections(text: str) -> Iterator[tuple[list[str], str]]:

@@ -151,8 +151,12 @@ def _catch_up(store: MemoryStore, short: int) -> bool:
     """Whether the index is too far behind to wait for. Another process then sees to it."""
     lag = store.lag()
     if behind := (lag or 0) > short or store.awaits_download():
-        spawn("scema_memory.interfaces.agents.catch_up", store.root, detached=True)
+        _index_elsewhere(store)
     return behind
+
+
+def _index_elsewhere(store: MemoryStore) -> None:
+    spawn("scema_memory.interfaces.agents.catch_up", store.root, detached=True)
 
 
 @contextmanager
@@ -175,7 +179,7 @@ def _deadline(store: MemoryStore, event: Event) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        spawn("scema_memory.interfaces.agents.catch_up", store.root, detached=True)
+        _index_elsewhere(store)
         raise TimeoutError(f"{event.hook_event_name} gave up after {seconds} s") from None
     finally:
         signal.alarm(0)
