@@ -2,12 +2,19 @@
 
 import ctypes
 import os
+import pickle
 import subprocess
 import sys
+import threading
 import weakref
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar, cast
 
+from scema_memory.errors import StorageError
+
+T = TypeVar("T")
 Child = subprocess.Popen[bytes]
 
 
@@ -24,14 +31,16 @@ def keep_forever(value: object) -> None:
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
 
 
-def spawn(module: str, *arguments: object, detached: bool = False) -> Child:
+def spawn(
+    module: str, *arguments: object, detached: bool = False, streams: int = subprocess.DEVNULL
+) -> Child:
     """Run one of our modules, with this process's imports and none of its streams or locks."""
     path = [*filter(None, sys.path), str(Path(__file__).parent.parent)]
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *map(str, arguments)],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
+        stdin=streams,
+        stdout=streams,
         stderr=subprocess.DEVNULL,
         umask=0o077,
         start_new_session=detached,
@@ -42,3 +51,60 @@ def stop(child: Child | None) -> None:
     if child:
         child.kill()
         child.wait()
+
+
+class Worker:
+    """A child that runs functions of ours, one at a time and at a low priority."""
+
+    def __init__(self) -> None:
+        self._child = spawn(__name__, streams=subprocess.PIPE)
+
+    def call(self, work: Callable[[], T]) -> T:
+        """It is pickled, and so is what it returns or raises."""
+        assert self._child.stdin and self._child.stdout
+        try:
+            pickle.dump(work, self._child.stdin)
+            self._child.stdin.flush()
+            result, error = pickle.load(self._child.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            raise WorkerLost("a child process ended before its work was done; try again") from None
+        if error:
+            raise error
+        return cast(T, result)
+
+    def close(self) -> None:
+        with suppress(OSError), self._child:
+            self._child.kill()
+
+
+class WorkerLost(StorageError):
+    """It was killed, perhaps for want of memory."""
+
+
+def call(work: Callable[[], T]) -> T:
+    with closing(Worker()) as worker:
+        return worker.call(work)
+
+
+def _serve() -> None:
+    os.nice(19)
+    answers, sys.stdout = sys.stdout.buffer, sys.stderr
+
+    def answer(work: Callable[[], object]) -> None:
+        try:
+            outcome: tuple[object, Exception | None] = work(), None
+        except Exception as error:  # noqa: BLE001 - the parent raises it
+            outcome = None, error
+        pickle.dump(outcome, answers)
+        answers.flush()
+
+    threading.excepthook = lambda _: os._exit(1)
+    try:
+        while True:  # this thread goes on reading, and so sees at once if the parent has died
+            threading.Thread(target=answer, args=[pickle.load(sys.stdin.buffer)]).start()
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()

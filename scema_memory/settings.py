@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, ConfigDict, Field, HttpUrl, SecretStr
+from pydantic import BeforeValidator, ConfigDict, Field, FilePath, HttpUrl, SecretStr
 
 from scema_memory.errors import validating
 from scema_memory.log import disk
@@ -44,6 +44,15 @@ def _named(model: object) -> object:
     return model
 
 
+def _split(addresses: object) -> object:
+    return (
+        [one.strip() for one in addresses.split(",")] if isinstance(addresses, str) else addresses
+    )
+
+
+Addresses = Annotated[list[HttpUrl], Field(min_length=1)]
+
+
 class Settings(Frozen):
     model_config = ConfigDict(extra="forbid")
     namespace: Name = DEFAULT_NAMESPACE
@@ -55,7 +64,8 @@ class Settings(Frozen):
     ] = DEFAULT_DECAY
     strategy: Annotated[Strategy, BeforeValidator(strategy_of)] = FixedRate()
     timezone: ZoneInfo | None = None
-    qdrant_url: HttpUrl | None = Field(default=None, repr=False)
+    qdrant_url: Annotated[Addresses, BeforeValidator(_split)] | None = Field(None, repr=False)
+    qdrant_ca_file: FilePath | None = None
     qdrant_api_key: SecretStr | None = None
     qdrant_shards: Annotated[int, Field(ge=1)] | None = None
     qdrant_replicas: Annotated[int, Field(ge=1)] | None = None

@@ -1,14 +1,13 @@
 import os
 import shutil
-import threading
 import time
-import warnings
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from scema_memory import MemoryStore
+from scema_memory.index.server.engine import ServerEngine
 from tests.qdrant_stand_in import StandIn
 from tests.support import SAMPLES, Clock, Words
 
@@ -62,49 +61,25 @@ def real(opened):
     return opened(model=None)
 
 
-class _OneAtATime:
-    """qdrant-client's local mode, which is not made for threads, kept open between stores."""
-
-    def __init__(self):
-        from qdrant_client import QdrantClient
-
-        self._client, self._lock = QdrantClient(":memory:"), threading.Lock()
-
-    def close(self):
-        pass
-
-    def __getattr__(self, name):
-        def call(*arguments, **named):
-            with self._lock, warnings.catch_warnings(action="ignore"):
-                return getattr(self._client, name)(*arguments, **named)
-
-        return call
-
-
-@pytest.fixture(params=["edge", "local mode", *(["server"] if REAL_SERVER else [])])
+@pytest.fixture(params=["edge", "stand-in", *(["server"] if REAL_SERVER else [])])
 def engine(request, monkeypatch):
     """Puts every store of the test on each engine in turn."""
-    if request.param == "local mode":
-        client = _OneAtATime()
-        monkeypatch.setattr("scema_memory.index.server.connection.connect", lambda _: client)
-        monkeypatch.setenv("SCEMA_QDRANT_URL", "http://local-mode.invalid")
+    if request.param == "stand-in":
+        monkeypatch.setenv("SCEMA_QDRANT_URL", request.getfixturevalue("qdrant").url)
     if request.param != "server":
         yield request.param
         return
-    from scema_memory.index.server.collections import Server, ServerEngine
+    made, create = [], ServerEngine._create
 
-    made, draft = [], ServerEngine.draft
+    def noted(self, *arguments):
+        made.append((self, config := create(self, *arguments)))
+        return config
 
-    def noted(self, kind):
-        made.append((self.root, self.settings, (collection := draft(self, kind))._name))
-        return collection
-
-    monkeypatch.setattr(ServerEngine, "draft", noted)
+    monkeypatch.setattr(ServerEngine, "_create", noted)
     monkeypatch.setenv("SCEMA_QDRANT_URL", REAL_SERVER)
     yield request.param
-    for root, chosen, name in made:
-        with closing(Server(root, chosen)) as server:
-            server.drop(name)
+    for server, config in made:
+        server.drop(config["metadata"]["name"])
 
 
 @pytest.fixture

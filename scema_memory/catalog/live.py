@@ -1,12 +1,12 @@
 """The catalog, kept in step with the log.
 
 Whoever reads sees every write that was acknowledged before, in any process. Whoever writes holds
-the store's lock from the first look at the state until the lines are synced and folded.
+the store's lock from the first look at the state until the lines are synced and folded. A
+reader waits for no more than the short write that is being synced as it arrives.
 """
 
 import logging
-import threading
-import weakref
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +14,7 @@ from functools import partial
 from itertools import groupby
 from typing import TypeVar
 
+from scema_memory.catalog.connections import Connection, Connections, Loan
 from scema_memory.catalog.database import Database
 from scema_memory.catalog.follower import catch_up, follow
 from scema_memory.catalog.queries import Catalog, Span
@@ -21,10 +22,10 @@ from scema_memory.catalog.schema import Head
 from scema_memory.catalog.slots import kind_of
 from scema_memory.errors import DamageError, InvalidInputError, StaleError, StorageError
 from scema_memory.log import disk
-from scema_memory.log.files import Lines, Log, Stamps
+from scema_memory.log.files import Lines, Log
 from scema_memory.log.root import Root, self_ignore
 from scema_memory.model.lines import Line
-from scema_memory.model.values import KINDS, Kind
+from scema_memory.model.values import Kind
 from scema_memory.progress import Progress, silent
 
 T = TypeVar("T")
@@ -32,49 +33,43 @@ Append = Callable[[Lines, bool], None]
 logger = logging.getLogger("scema_memory")
 ATTEMPTS = 5
 """Damage is mended at the first; the others are for files that vanish again meanwhile."""
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.0002, 0.005  # seconds between a reader's looks at a held lock
 
 
 class LiveCatalog:
     def __init__(self, root: Root) -> None:
         self.root, self.log = root, Log(root.memory)
         self.path = root.index / "catalog.sqlite"
-        self.heads: dict[Kind, Head] = dict.fromkeys(KINDS, Head())
-        """As of this process's latest read."""
-        self.generation = 0
-        """Goes up whenever the catalog is another than before, and so may the slots be."""
-        self._mutex = threading.RLock()
-        self._catalog: Catalog | None = None
-        self._lock: Callable[[], disk.FolderLock | None] = lambda: None
-        self._ignoring = self._stored = False
-        self._seen: Stamps = {}
+        self._connections = Connections(one_only=root.read_only)
+        self.at_rest, self.close = self._connections.at_rest, self._connections.close
+        self._ignoring = self._has_had_lines = False
 
-    def read(self, ask: Callable[[Catalog], T], progress: Progress = silent) -> T:
+    def read(self, ask: Callable[[Connection], T], progress: Progress = silent) -> T:
         """Ask the caught-up catalog. If it proves damaged, it is rebuilt and asked again."""
-        with self._mutex:
+        with self._connections.borrowed() as loan:
             for _ in range(ATTEMPTS - 1):
                 try:
-                    return ask(self._current(progress))
+                    return ask(self._current(loan, progress))
                 except StaleError:
                     continue
                 except DamageError as damage:
-                    self._heal(damage)
-            return ask(self._current(progress))
+                    self._heal(loan, damage)
+            return ask(self._current(loan, progress))
 
-    def reread(self, ask: Callable[[Catalog], T]) -> T:
+    def reread(self, ask: Callable[[Connection], T]) -> T:
         """As `read`, for a caller that has just read and need not see what was written since."""
-        with self._mutex:
-            if self._catalog:
+        with self._connections.borrowed() as loan:
+            if loan.connection:
                 with suppress(StorageError):
-                    return ask(self._catalog)
+                    return ask(loan.connection)
             return self.read(ask)
 
-    def read_locked(self, ask: Callable[[Catalog], T]) -> T:
-        """As `read`, with writers kept out, for what also reads lines from the files."""
-        with self.locked():
-            return self.read(ask)
+    def read_still(self, ask: Callable[[Connection], T]) -> T:
+        """As `read`, and all that `ask` reads is of one moment. Writers go on meanwhile."""
+        return self.read(lambda catalog: catalog.transaction(partial(ask, catalog)))
 
     def catch_up(self, progress: Progress = silent) -> dict[Kind, Head]:
-        return self.read(lambda _: self.heads, progress)
+        return self.read(lambda catalog: catalog.latest, progress)
 
     def write(self, work: Callable[[Catalog, Append], T]) -> T:
         """The lines that `work` appends are folded at once, and stay only if it returns."""
@@ -96,72 +91,77 @@ class LiveCatalog:
                     if head.unterminated:  # its newline changes a line that has been read
                         self.log.files[kind].append(b"")
                 result = self.read(attempt)
-                with suppress(StorageError):  # the write stands
-                    self.catch_up()
+                self._has_had_lines |= any(size for _, size, *_ in self.log.stamps().values())
                 return result
             finally:  # a first write that fails, or has nothing to add, creates nothing
                 if absent and not any(size for _, size, *_ in self.log.stamps().values()):
                     self.close()
-                    self._stored = False
                     self.root.take_back(absent)
 
     @contextmanager
-    def locked(self, *, create: bool = False) -> Iterator[None]:
-        """The store's lock. A store that does not exist has none, unless it is to be created."""
-        with self._mutex:
-            if self._holds_lock() or not (lock := self._take_lock(create)):
-                yield
-                return
-            with lock:
-                self._lock = weakref.ref(lock)  # so that an interrupt cannot leave it held here
-                if not self.root.read_only:
-                    self.log.undo_unfinished()
-                yield
+    def locked(self, *, create: bool = False, wait: bool = True) -> Iterator[bool]:
+        """The store's lock. A store that does not exist has none, unless it is to be created.
 
-    @contextmanager
-    def at_rest(self) -> Iterator[None]:
-        """Closed, and kept so."""
-        with self._mutex:
-            self.close()
-            yield
+        It yields False if another has the lock and `wait` is off.
+        """
+        with self._connections.borrowed() as loan:
+            if loan.holds_lock() or not (create or self.root.exists()):
+                yield True
+            elif not (lock := self._take_lock(create, wait)):
+                yield wait
+            else:
+                with lock:
+                    loan.lock = lock
+                    if not self.root.read_only:
+                        self.log.undo_unfinished()
+                    yield True
 
     def lines(self, spans: Iterable[Span]) -> Iterator[Line]:
-        """The caller holds the lock."""
+        """Within a `read`. An erasure moves lines, but deletes the catalog before it does."""
+        with self._connections.borrowed() as loan:
+            catalog = loan.connection
         for kind, run in groupby(spans, lambda span: kind_of(span.line)):
-            yield from self.log.files[kind].lines_at(span[1:] for span in run)
+            for line in self.log.files[kind].lines_at(span[1:] for span in run):
+                if not (catalog and catalog.in_place()):
+                    raise StaleError("the log was replaced")
+                yield line
 
     def intact(self, generation: int) -> bool:
         """Whether what was read in a generation can still be trusted not to have been erased."""
-        catalog = self._catalog  # without the mutex, which an eraser holds while it waits for us
-        return generation == self.generation and catalog is not None and catalog.in_place()
+        return self._connections.intact(generation)
+
+    @contextmanager
+    def replacing(self) -> Iterator[None]:
+        """The catalog is deleted, and the block puts another there. The caller holds the lock."""
+        with self._door():
+            self.close()
+            Database.delete(self.path)
+            yield
 
     def reset(self) -> None:
         """Start from an empty catalog and no embedded index. The caller holds the lock."""
-        self.close()
-        Database.delete(self.path)
-        self.root.clear_index()
-        if self.root.read_only:
-            disk.remove(self.root.cache)  # no eraser can reach it
-        elif self.root.exists():
-            self.root.disposable(self.root.index)
-            Catalog(self.path).close()
+        if not self.root.exists():
+            self.close()
+            return
+        with self.replacing():
+            self.root.clear_index()
+            if self.root.read_only:
+                disk.remove(self.root.cache)  # no eraser can reach it
+            else:
+                Catalog(self.path).close()
 
-    def close(self) -> None:
-        """The next read opens it again."""
-        with self._mutex:
-            catalog, self._catalog, self._seen = self._catalog, None, {}
-            if catalog:
-                catalog.close()
+    def _door(self) -> disk.FolderLock:
+        """Held to open or replace the catalog, lest SQLite pair one file with another's journal."""
+        return disk.FolderLock(self.root.disposable(self.root.index))
 
-    def _holds_lock(self) -> bool:
-        return bool((lock := self._lock()) and lock.holds())
-
-    def _take_lock(self, create: bool) -> disk.FolderLock | None:
+    def _take_lock(self, create: bool, wait: bool) -> disk.FolderLock | None:
         while True:
-            with suppress(StaleError):  # the folder went while we waited for it
-                if create:
-                    self._create()
-                return disk.FolderLock(self.root.memory) if create or self.root.exists() else None
+            if create:
+                self._create()
+            with suppress(StaleError):  # it is taken, or the folder went while we waited for it
+                return disk.FolderLock(self.root.memory, wait=wait)
+            if not (wait and (create or self.root.exists())):
+                return None
 
     def _create(self) -> None:
         if self.root.read_only:
@@ -173,7 +173,7 @@ class LiveCatalog:
             self._ignoring = True
 
     def _require_unmoved(self) -> None:
-        if any(head.last for head in self.heads.values()) and not self.root.exists():
+        if self._has_had_lines and not self.root.exists():
             raise StorageError(
                 f"{self.root.memory} was moved or deleted while in use; open the store again"
             )
@@ -189,46 +189,73 @@ class LiveCatalog:
                 ]
                 raise InvalidInputError(f"it could not be read back: {reasons[-1:]}")
 
-    def _current(self, progress: Progress) -> Catalog:
-        if not self._catalog and disk.inode(self.path) and self.log.is_being_written():
-            self._open(stored=True)  # a long write keeps no reader waiting
-        if (catalog := self._catalog) and catalog.in_transaction:
-            return catalog  # this thread is in the middle of a write
-        if catalog and self._stored and catalog.in_place():
-            if self.log.stamps() == self._seen:
-                return catalog
-            stamps, self.heads = self.log.settled(), catalog.heads()
-            if all(self.heads[kind].stamp == str(stamp) for kind, stamp in stamps.items()):
-                self._seen = stamps
-                return catalog
-        with self.locked():
-            self._require_unmoved()
-            catalog = self._open(self._holds_lock())
-            if not catch_up(catalog, self.log, progress):
-                raise DamageError(f"a log in {self.root.memory} changed other than by an append")
-            self.heads = catalog.heads()
-            return catalog
+    def _current(self, loan: Loan, progress: Progress) -> Connection:
+        """A reader never queues for the lock, which a long write may be the next to get."""
+        if (catalog := loan.connection) and catalog.in_transaction:
+            return catalog  # this thread is in the middle of a write, or of `read_still`
+        pause = _FIRST_PAUSE
+        while not (catalog and self._is_current(catalog)):
+            with self.locked(wait=False) as locked:
+                if locked:
+                    return self._caught_up(loan, progress)
+            if not (catalog and catalog.stored and catalog.in_place()) and self._join(loan):
+                catalog = loan.connection
+            else:
+                time.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
+        return catalog
 
-    def _open(self, stored: bool) -> Catalog:
+    def _is_current(self, catalog: Connection) -> bool:
+        if not (catalog.stored and catalog.in_place()):
+            return False
+        if self.log.stamps() == catalog.seen:
+            return True
+        stamps, heads = self.log.settled(), catalog.heads()
+        if any(heads[kind].stamp != str(stamp) for kind, stamp in stamps.items()):
+            return False
+        self._note(catalog, heads)
+        catalog.seen = stamps
+        return True
+
+    def _caught_up(self, loan: Loan, progress: Progress) -> Connection:
+        self._require_unmoved()
+        catalog = self._open(loan)
+        if not catch_up(catalog, self.log, progress):
+            raise DamageError(f"a log in {self.root.memory} changed other than by an append")
+        self._note(catalog, catalog.heads())
+        return catalog
+
+    def _note(self, catalog: Connection, heads: dict[Kind, Head]) -> None:
+        catalog.latest = heads
+        self._has_had_lines = any(head.last for head in heads.values())
+
+    def _join(self, loan: Loan) -> bool:
+        """Open the catalog that the lock's holder uses, if it is there and sound."""
+        with suppress(StorageError), disk.FolderLock(self.root.index):  # the door, if it is there
+            return self.path.exists() and bool(self._connections.open(loan, self.path, True))
+        return False
+
+    def _open(self, loan: Loan) -> Connection:
         """Its file has no name if the store is absent, or read-only: no eraser could reach it."""
-        if self._catalog and self._catalog.in_place() and stored == self._stored:
-            return self._catalog
-        self.close()
-        self.generation += 1
-        named = stored and not self.root.read_only
-        if named and self._holds_lock() and not disk.inode(self.path):
+        catalog, stored = loan.connection, loan.holds_lock()
+        if catalog and catalog.in_place() and catalog.stored == stored:
+            return catalog
+        if self.root.read_only or not stored:
+            return self._connections.open(loan, None, stored)
+        if not disk.inode(self.path):
             if any(size for _, size, *_ in self.log.stamps().values()):
-                level = (
-                    logging.WARNING if self._stored or disk.inode(self.root.index) else logging.INFO
-                )
+                lost = self._has_had_lines or disk.inode(self.root.index)
+                level = logging.WARNING if lost else logging.INFO
                 logger.log(level, "%s is missing; rebuilding it from the log", self.path)
             self.reset()
-        self._stored = stored
-        self._catalog = Catalog(self.path if named else None)
-        return self._catalog
+        with self._door():
+            return self._connections.open(loan, self.path, True)
 
-    def _heal(self, damage: DamageError) -> None:
-        with self.locked():
-            if self._catalog is None or self._catalog.in_place():  # else another process has
-                logger.warning("%s; rebuilding the catalog and the index from the log", damage)
-                self.reset()
+    def _heal(self, loan: Loan, damage: DamageError) -> None:
+        def ours_to_heal() -> bool:
+            return loan.connection is None or loan.connection.in_place()
+
+        if ours_to_heal():
+            with self.locked():
+                if ours_to_heal():
+                    logger.warning("%s; rebuilding the catalog and the index from the log", damage)
+                    self.reset()

@@ -35,8 +35,8 @@ _TURNS = f"""
         SELECT slot AS turn FROM memories WHERE session AND ns = own.ns AND session = own.session
         AND {slots.SQL_KIND} = own.kind AND slot {{}} own.place ORDER BY slot {{}} LIMIT ?1)
 """
-# A page of changes: a kill loses at most this much embedding, and nobody waits long for a lock.
-_PAGE_MEMORIES, _PAGE_PASSAGES = 256, 512
+PAGE = 256
+"""Passages in a page of changes. A kill loses at most this much embedding."""
 
 
 class Changes(NamedTuple):
@@ -76,6 +76,9 @@ class Span(NamedTuple):
 
 
 class Catalog(Database):
+    generation = 0
+    """A process counts the catalogs that it opens. A slot from one means nothing in the next."""
+
     def __init__(self, path: Path | None, *, draft: bool = False) -> None:
         super().__init__(path, schema.SCHEMA, schema.VERSION, draft=draft)
 
@@ -108,25 +111,60 @@ class Catalog(Database):
         """Of the file up to the end of a good line."""
         return cast(int | None, self.value("SELECT checksum FROM lines WHERE line = ?", line))
 
-    def changes_since(self, kind: Kind, line: int, up_to: int | None = None) -> Changes:
-        """The next page of them."""
+    def changes_since(
+        self,
+        kind: Kind,
+        line: int,
+        up_to: int | None = None,
+        namespace: str | None = None,
+        most: int = PAGE,
+    ) -> Changes:
+        """The next page of them, of about `most` passages."""
         first, last = slots.line_range(kind)
-        query = """SELECT slot, change, passages, most_passages FROM memories
-            WHERE change > ? AND change <= ? ORDER BY change LIMIT ?"""
+        whose = "?4 IS NULL" if namespace is None else "ns = ?4"
+        query = f"""SELECT slot, change, passages FROM memories
+            WHERE change > ?1 AND change <= ?2 AND {whose} ORDER BY change LIMIT ?3"""
         page, size = [], 0
-        stale: list[int] = []
-        for slot, change, passages, most in self.stream(
-            query, max(first, line), up_to or last, _PAGE_MEMORIES
+        for slot, change, passages in self.stream(
+            query, max(first, line), up_to or last, most, namespace
         ):
             page.append(slot)
             line = change
-            stale += range(slots.point_id(slot, passages), slots.point_id(slot, most))
-            if (size := size + passages) >= _PAGE_PASSAGES:
+            if (size := size + passages) >= most:
                 break
-        documents = self.documents_at(page)
-        if sum(len(document.passages) for document in documents) != size:
+        more = len(page) == most or size >= most
+        return self.changes_to(page, line if more else up_to or self.heads()[kind].last)
+
+    def changes_to(self, places: list[int], line: int) -> Changes:
+        query = f"SELECT slot, passages, most_passages FROM memories WHERE slot {AMONG}"
+        sizes, documents = self.run(query, many(places)), self.documents_at(places)
+        if sum(len(d.passages) for d in documents) != sum(passages for _, passages, _ in sizes):
             raise DamageError("the catalog has lost passages")
-        return Changes(documents, stale, line if page else self.heads()[kind].last)
+        spans = (range(slots.point_id(s, now), slots.point_id(s, most)) for s, now, most in sizes)
+        return Changes(documents, [point for span in spans for point in span], line)
+
+    def count_changed(self, kind: Kind, line: int, namespace: str, most: int) -> int:
+        """How many of a namespace's memories have changed since a line, up to `most`."""
+        first, last = slots.line_range(kind)
+        changed = "SELECT 1 FROM memories WHERE ns = ? AND change > ? AND change <= ? LIMIT ?"
+        query = f"SELECT count(*) FROM ({changed})"
+        return int(self.value(query, namespace, max(first, line), last, most))
+
+    def rows_changed(self, kind: Kind, line: int, namespace: str) -> Iterator[Row]:
+        first, last = slots.line_range(kind)
+        return self._rows(
+            "ns = ? AND change > ? AND change <= ?", namespace, max(first, line), last
+        )
+
+    def latest_changes(self, namespace: str) -> list[int | None]:
+        """The namespace's latest line in each log."""
+        query = "SELECT max(change) FROM memories WHERE ns = ? AND change > ? AND change <= ?"
+        return [self.value(query, namespace, *slots.line_range(kind)) for kind in KINDS]
+
+    def others_changed(self, kind: Kind, line: int, up_to: int, namespace: str) -> bool:
+        """Whether a memory of another namespace was last changed between the two lines."""
+        query = "SELECT 1 FROM memories WHERE change > ? AND change <= ? AND +ns != ? LIMIT 1"
+        return bool(self.value(query, max(slots.line_range(kind)[0], line), up_to, namespace))
 
     def slots_changed_since(self, kind: Kind, line: int, limit: int) -> list[int]:
         first, last = slots.line_range(kind)
@@ -302,16 +340,13 @@ class Catalog(Database):
         query = f"SELECT line, start, end FROM lines WHERE {clause}"
         return sorted(map(Span._make, self.run(query, *values)))
 
-    def lines_after(
-        self, line: int, last: int, namespace: str | None, limit: int
-    ) -> list[tuple[int, str, Span]]:
-        """The sequence number, the memory's id and the place of each good line, in file order."""
-        rows = self.run(
-            "SELECT l.seq, id, line, start, end FROM lines AS l CROSS JOIN memories USING (slot)"
-            " WHERE line > ? AND line <= ? AND ns = coalesce(?, ns) ORDER BY line LIMIT ?",
-            *(line, last, namespace, limit),
+    def places_of_lines(self, namespace: str | None) -> Iterator[tuple[Any, ...]]:
+        """Each good line's key and sequence number, its memory, and where it lies."""
+        return self.stream(
+            "SELECT line, l.seq, ns, id, start, end FROM memories CROSS JOIN lines AS l"
+            f" USING (slot) WHERE {'?1 IS NULL' if namespace is None else 'ns = ?1'}",
+            namespace,
         )
-        return [(seq, id, Span(*span)) for seq, id, *span in rows]
 
     # Words and filters
 

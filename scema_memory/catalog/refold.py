@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from scema_memory import children
-from scema_memory.catalog.database import Database
 from scema_memory.catalog.follower import catch_up, follow
 from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
@@ -31,8 +30,6 @@ LONG_LOG = 2 << 20
 class Refold:
     """It comes to hold what the log did when it began."""
 
-    generation = 0
-
     def __init__(self, live: LiveCatalog, claim: disk.FolderLock) -> None:
         """The caller holds the lock, so that an erasure removes all of it or finds nothing yet."""
         self.root, self._live, self._claim = live.root, live, claim
@@ -48,7 +45,7 @@ class Refold:
                 self._child = children.spawn(__name__, self._path, self.root.memory, stamps)
 
     def read(self, ask: Callable[[Catalog], T]) -> T:
-        if not self.intact(self.generation):
+        if not self._claim.holds():
             raise StaleError(f"{self._claim.folder} was removed")
         return ask(self.catalog)
 
@@ -85,9 +82,8 @@ class Refold:
                 self.catch_up()
                 disk.sync(file.fileno())
                 self.catalog.close()
-                self._live.close()
-                Database.delete(self._live.path)
-                self._path.rename(self._live.path)
+                with self._live.replacing():
+                    self._path.rename(self._live.path)
 
     def close(self) -> None:
         children.stop(self._child)
@@ -98,7 +94,8 @@ class Refold:
 
 
 @contextmanager
-def refolding(live: LiveCatalog) -> Iterator[Refold]:
+def workplace(live: LiveCatalog) -> Iterator[disk.FolderLock]:
+    """A folder for a second catalog. It goes when the work ends, or when an erasure does."""
     with ExitStack() as stack:
         with live.locked():
             index = live.root.disposable(live.root.index)
@@ -106,6 +103,14 @@ def refolding(live: LiveCatalog) -> Iterator[Refold]:
             folder = disk.make_folder(index / f"refold-{secrets.token_hex(4)}")
             claim = stack.enter_context(disk.FolderLock(folder))
             stack.callback(disk.remove, folder)
+        yield claim
+
+
+@contextmanager
+def refolding(live: LiveCatalog) -> Iterator[Refold]:
+    with ExitStack() as stack:
+        with live.locked():
+            claim = stack.enter_context(workplace(live))
             refold = stack.enter_context(closing(Refold(live, claim)))
         yield refold
 

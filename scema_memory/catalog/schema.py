@@ -29,6 +29,7 @@ CREATE TABLE memories (
     given_id TEXT, forgotten INT, lines INT, {",".join(Facts._fields)}, record BLOB);
 CREATE UNIQUE INDEX memories_by_id ON memories (ns, id);
 CREATE INDEX memories_by_change ON memories (change);
+CREATE INDEX memories_by_own_change ON memories (ns, change);
 CREATE INDEX memories_by_time ON memories (ns, at, seq);
 CREATE INDEX memories_by_turn ON memories (ns, session, {SQL_KIND}) WHERE session;
 CREATE INDEX memories_changed ON memories (ns, changed_at) WHERE lines > 1;

@@ -64,8 +64,7 @@ class View:
 def viewing(
     live: LiveCatalog, namespace: str, now: float, as_of: float, look: Callable[[View], T]
 ) -> T:
-    """The past is folded from the files, so writers are kept out meanwhile."""
-    read = live.read if as_of == math.inf else live.read_locked
+    read = live.read if as_of == math.inf else live.read_still
     return read(lambda catalog: look(View(live, catalog, namespace, now, as_of)))
 
 

@@ -1,7 +1,9 @@
 """Each passage's vectors: from the cache, else from the model or from the memory's writer."""
 
 import logging
-from collections.abc import Callable, Iterable
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Set
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -21,11 +23,17 @@ class Source(Protocol):
     """The live catalog, or the one that a rebuild is folding."""
 
     root: Root
-    generation: int
 
     def read(self, ask: Callable[[Catalog], T]) -> T: ...
 
     def intact(self, generation: int) -> bool: ...
+
+
+class _Turn:
+    """One call's embedding. Its lock is held while that goes on."""
+
+    def __init__(self, keys: Set[int]) -> None:
+        self.keys, self.lock = keys, threading.Lock()
 
 
 class Encoder:
@@ -34,18 +42,18 @@ class Encoder:
         self.cache = VectorCache(source.root, embedder.fingerprint)
         self.embedded = 0
         """Passages that it has had to embed."""
+        self._mutex, self._turns = threading.Lock(), weakref.WeakSet[_Turn]()
 
     def encode(self, documents: Iterable[Document], generation: int) -> dict[int, Encoding]:
         """By point, for documents read in that generation. What the model refuses is absent."""
         keys, texts, supplied = self._sort_out(documents)
         entries = self.cache.get(texts.keys())
-        made = self._embed({key: text for key, text in texts.items() if key not in entries})
-        self.cache.put(made, lambda: self._source.intact(generation))
-        self.embedded += len(texts) - len(entries)
+        if missing := {key: text for key, text in texts.items() if key not in entries}:
+            entries |= self._make(missing, generation)
         size = 4 * self._embedder.dimension
         found = {
             key: Encoding(np.frombuffer(entry[:size], np.float32), entry[size:])
-            for key, entry in (entries | made).items()
+            for key, entry in entries.items()
         }
         return supplied | {point: found[key] for point, key in keys.items() if key in found}
 
@@ -53,6 +61,22 @@ class Encoder:
         """The cache keys of the passages that `encode` would embed."""
         texts = self._sort_out(documents)[1]
         return texts.keys() - self.cache.get(texts.keys()).keys()
+
+    def _make(self, texts: dict[int, str], generation: int) -> dict[int, bytes]:
+        """A text that another thread is embedding is waited for, and no other."""
+        turn = _Turn(texts.keys())
+        with turn.lock:
+            with self._mutex:
+                earlier = [other for other in self._turns if not other.keys.isdisjoint(texts)]
+                self._turns.add(turn)
+            for other in earlier:
+                with other.lock:
+                    pass
+            done = self.cache.get(texts.keys()) if earlier else {}
+            made = self._embed({key: text for key, text in texts.items() if key not in done})
+            self.cache.put(made, lambda: self._source.intact(generation))
+        self.embedded += len(texts) - len(done)
+        return done | made
 
     def _sort_out(
         self, documents: Iterable[Document]

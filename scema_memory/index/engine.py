@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -82,7 +83,7 @@ class Narrowing:
         return {*filter(used.get, used), *(field for field, _, _ in self.ranges)}
 
     def as_filter(self, types: Any, range_type: Callable[..., Any]) -> Any:
-        """Edge and the client have types of the same shape that do not convert."""
+        """In Edge's types, or as JSON of the same shape."""
         field = types.FieldCondition
         must = [field(key="keys", match=types.MatchAny(any=list(keys))) for keys in self.any_of]
         must += [field(key=r.field, range=range_type(gte=r.least, lte=r.most)) for r in self.ranges]
@@ -124,15 +125,20 @@ class Search(NamedTuple):
 
 
 class Collection(Protocol):
-    """One kind's points. After a `DamageError` or a `StaleError` it must be opened anew."""
+    """One kind's points. Threads share it. Once `look` fails, it must be opened anew."""
 
-    def mark(self) -> Mark: ...
+    @property
+    def mark(self) -> Mark:
+        """As this process last saw or set it."""
+
+    def look(self) -> Mark:
+        """The mark, from the collection itself."""
 
     def projecting(self) -> AbstractContextManager[object]:
         """Keeps other projectors out."""
 
-    def apply(self, points: Sequence[Point], stale: Sequence[int], mark: Mark) -> None:
-        """Absolute upserts and deletes, so that repeating them is harmless."""
+    def apply(self, points: Sequence[Point], stale: Sequence[int], start: Mark, end: Mark) -> None:
+        """What changed between two marks. Repeating it is harmless, since all is absolute."""
 
     def count(self) -> int: ...
 
@@ -164,10 +170,19 @@ class Engine(Protocol):
 
     def name(self, kind: Kind) -> str: ...
 
+    def awaited(self) -> AbstractContextManager[object]:
+        """Around a wait for another thread's use of the engine, which counts towards a deadline."""
+
     def open(self, kind: Kind) -> Collection: ...
 
     def draft(self, kind: Kind) -> Collection:
         """An empty collection beside the live one."""
+
+    def prepare(self, kind: Kind, folder: Path, fill: Callable[[Collection], None]) -> None:
+        """Fill the collection that is to follow the erasure whose folder this is."""
+
+    def adopt(self, kind: Kind, folder: Path) -> None:
+        """Make that one the live collection. The caller holds the store's lock."""
 
     def peek(self, kind: Kind) -> Mark:
         """How far the kind has been projected, without opening it."""

@@ -22,7 +22,7 @@ def engine_for(root: Root, settings: Settings, space: Space) -> Engine:
         from scema_memory.index.embedded.engine import EdgeEngine
 
         return EdgeEngine(root, space)
-    from scema_memory.index.server.collections import ServerEngine
+    from scema_memory.index.server.engine import ServerEngine
 
     return ServerEngine(root, settings, space)
 

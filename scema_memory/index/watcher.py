@@ -5,7 +5,6 @@ import threading
 from contextlib import suppress
 
 from scema_memory.index.live import Index
-from scema_memory.model.values import KINDS
 
 logger = logging.getLogger("scema_memory")
 _SECONDS_BETWEEN_LOOKS = 1.0
@@ -26,6 +25,7 @@ class Watcher:
         if self._unstarted.acquire(blocking=False):
             with suppress(RuntimeError):  # the interpreter is ending
                 self._thread.start()
+                self._index.watched = True
 
     def stop(self) -> None:
         self._stopping.set()
@@ -37,7 +37,6 @@ class Watcher:
         while not self._stopping.wait(_SECONDS_BETWEEN_LOOKS):
             try:
                 if (stamps := index.live.log.stamps()) != seen and index.live.root.index.exists():
-                    index.engine.peek(KINDS[0])  # a server that is down fails with no lock held
                     index.catch_up(self._go_on)
                     seen = stamps
                 index.tend()

@@ -4,8 +4,8 @@ import glob
 import os
 import shutil
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -75,9 +75,24 @@ def make_private(folder: Path) -> None:
         path.chmod(0o700 if path.is_dir() else 0o600)
 
 
+def files_under(folder: Path) -> list[Path]:
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+
+
+@contextmanager
+def held_open(paths: Iterable[Path]) -> Iterator[None]:
+    """Those of the files that are large."""
+    with ExitStack() as stack:
+        for path in paths:
+            with suppress(OSError):
+                if path.stat().st_blocks > 2048:
+                    stack.enter_context(open(path, "rb"))
+        yield
+
+
 def read_ahead(folder: Path) -> None:
     with suppress(OSError), open(os.devnull, "wb") as nowhere:
-        for path in filter(Path.is_file, folder.rglob("*")):
+        for path in files_under(folder):
             with open(path, "rb") as file:
                 shutil.copyfileobj(file, nowhere)
 
@@ -97,6 +112,12 @@ def sync(descriptor: int) -> None:
         fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     else:
         os.fsync(descriptor)
+
+
+@translating()
+def sync_file(path: Path) -> None:
+    with open(path, "rb") as file:
+        sync(file.fileno())
 
 
 def sync_folder(path: Path) -> None:

@@ -1,12 +1,14 @@
 """One log file. An append is synced before it returns, and a bad line never hides a good one."""
 
 import os
+import weakref
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -68,9 +70,9 @@ def _check_version(version: object) -> None:
 
 
 class LogFile:
-    def __init__(self, folder: Path, kind: Kind) -> None:
+    def __init__(self, folder: Path, kind: Kind, name: str | None = None) -> None:
         self.kind = kind
-        self.path = folder / f"{kind}.jsonl"
+        self.path = folder / (name or f"{kind}.jsonl")
         self._name = str(self.path)
 
     def stamp(self) -> disk.Stamp:
@@ -99,8 +101,15 @@ class LogFile:
     @disk.translating()
     def rewrite(self, cuts: list[Cut]) -> None:
         """Replace the file at one stroke. All that is not cut stays byte for byte."""
-        with open(self._name, "rb") as old, disk.replacing(self.path.resolve()) as new:
-            for start, end, replacement in [*cuts, (self.stamp()[1], 0, b"")]:
+        with disk.replacing(self.path.resolve()) as new:
+            self.copy(0, self.stamp()[1], cuts, new)
+
+    @disk.translating()
+    def copy(self, first: int, last: int, cuts: list[Cut], new: BinaryIO) -> None:
+        """The bytes between two offsets, with the cuts made."""
+        with open(self._name, "rb") as old:
+            old.seek(first)
+            for start, end, replacement in [*cuts, (last, 0, b"")]:
                 while block := old.read(min(start - old.tell(), _BLOCK)):
                     new.write(block)
                 new.write(replacement)
@@ -130,12 +139,7 @@ class LogFile:
 
     def lines_at(self, spans: Iterable[tuple[int, int]]) -> Iterator[Line]:
         """The lines at these (start, end) offsets, which the catalog has seen to be good."""
-        with disk.translating(), open(self._name, "rb", buffering=0) as file:
-            for start, end in spans:
-                try:
-                    yield parse(os.pread(file.fileno(), min(end - start, MAX_LINE + 1), start))
-                except ValueError:
-                    raise DamageError(f"no line at byte {start} of {self.path}") from None
+        return starmap(OpenLog(self).line_at, spans)
 
     @disk.translating()
     def begins_with(self, position: Position) -> bool:
@@ -147,3 +151,20 @@ class LogFile:
             for start in range(0, position.offset, _BLOCK):
                 checksum = zlib.crc32(file.read(min(_BLOCK, position.offset - start)), checksum)
         return checksum == position.checksum
+
+
+class OpenLog:
+    """A file as it is now, even once another has taken its name. Dropping it closes it."""
+
+    @disk.translating()
+    def __init__(self, file: LogFile) -> None:
+        self._path, self._descriptor = file.path, os.open(file.path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def line_at(self, start: int, end: int) -> Line:
+        try:
+            return parse(os.pread(self._descriptor, min(end - start, MAX_LINE + 1), start))
+        except OSError as error:
+            raise disk.failure(error) from error
+        except ValueError:
+            raise DamageError(f"no line at byte {start} of {self._path}") from None

@@ -1,6 +1,6 @@
 """The four files as one log, in which a write of any number of lines is whole or absent.
 
-Before a write of several lines touches a file, it notes in a journal how the files stood and which
+Before a long write touches a file, it notes in a journal how the files stood and which
 lines are its own. It has happened once the journal is gone. Whoever takes the store's lock and
 finds a journal takes those lines out again. The lines themselves carry no mark.
 """
@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from scema_memory.errors import StaleError, StorageError
+from scema_memory.errors import StorageError
 from scema_memory.log import disk
 from scema_memory.log.file import LogFile, Position, RawLine, parse
 from scema_memory.model.values import KINDS, Kind
@@ -21,6 +21,7 @@ from scema_memory.model.values import KINDS, Kind
 T = TypeVar("T")
 Lines = Sequence[tuple[Kind, bytes]]
 Stamps = dict[Kind, disk.Stamp]
+_LONG = 16 << 10  # bytes; a longer line is journalled too, so that no reader waits for its fold
 
 
 class Log:
@@ -36,14 +37,6 @@ class Log:
         stamps = self.stamps()
         return self._journalled(head_only=True)[0] or stamps
 
-    def is_being_written(self) -> bool:
-        """Whether a write of several lines is under way in another thread or process."""
-        if not disk.inode(self._journal):
-            return False
-        with suppress(StaleError), disk.FolderLock(self._journal.parent, wait=False):
-            return False
-        return True
-
     def write(self, work: Callable[[Callable[[Lines, bool], None]], T]) -> T:
         """All that `work` appends stays, or none if it raises. The caller holds the lock.
 
@@ -53,7 +46,7 @@ class Log:
 
         def append(lines: Lines, alone: bool) -> None:
             nonlocal journalled
-            if len(lines) > (1 if alone else 0):
+            if len(lines) > (1 if alone else 0) or any(len(line) > _LONG for _, line in lines):
                 journalled = True
                 self._note(before, lines)
             for kind, file in self.files.items():

@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 import weakref
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,10 +67,15 @@ class Root:
             with suppress(PermissionError):  # a parent that we may enter but not read
                 sync_folder(self.path.parent)
 
-    def clear_index(self) -> None:
+    def shards(self, kind: str) -> list[Path]:
+        """A kind's embedded collections, one for each model."""
+        return disk.matching(self.index, f"qdrant-*/{kind}")
+
+    def clear_index(self, kinds: Iterable[str] = ("*",), keep: Path | None = None) -> None:
         """Only of what is ours, and the folder stays: it may be a link to another disk."""
-        for pattern in ("qdrant-*", "refold-*", "review-*"):
-            for folder in disk.matching(self.index, pattern):
+        others = (f for name in ("refold-*", "review-*") for f in disk.matching(self.index, name))
+        for folder in (*(shard for kind in kinds for shard in self.shards(kind)), *others):
+            if folder != keep:
                 remove(folder)
 
     @translating()

@@ -15,8 +15,8 @@ from scema_memory.catalog.database import Database
 from scema_memory.catalog.queries import Catalog
 from scema_memory.embedding.embedder import Baseline
 from scema_memory.errors import DamageError
-from scema_memory.index.engine import Collection, Narrowing, Search
-from scema_memory.index.live import Index
+from scema_memory.index.engine import Narrowing, Search
+from scema_memory.index.live import Current, Index
 from scema_memory.index.points import namespace_key
 from scema_memory.log import disk
 from scema_memory.model.values import Kind
@@ -64,10 +64,10 @@ class Neighbours:
         """For each of the memories, the others of a kind that have at least this cosine."""
         index, narrowing = self._index, Narrowing(namespace_key(self._namespace))
 
-        def search(collections: dict[Kind, Collection]) -> list[tuple[int, int, float]]:
-            points = map(slots.point_id, places)
+        def search(current: Current) -> list[tuple[int, int, float]]:
+            collections, points = current.collections, map(slots.point_id, places)
             documents = index.live.reread(partial(Catalog.documents_with, points=list(points)))
-            encodings = index.encoder.encode(documents, index.generation) if collections else {}
+            encodings = index.encoder.encode(documents, current.generation) if collections else {}
             searches = [Search(kind, e.vector, narrowing, _NEAREST) for e in encodings.values()]
             scale = partial(index.embedder.baseline.text.like, Baseline().text)
             return [
@@ -81,7 +81,7 @@ class Neighbours:
                 if cosine >= least and slots.slot_of(other) != slots.slot_of(point)
             ]
 
-        return index.searching([kind], search)
+        return index.searching([kind], search, self._namespace)
 
     def _changed(
         self, kind: Kind, line: int, checksum: int | None, catalog: Catalog

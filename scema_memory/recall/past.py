@@ -55,13 +55,14 @@ class Past:
                 passing &= self._times <= (np.inf if most is None else most)
         return passing
 
-    def points(self, index: Index) -> "PastPoints":
+    def points(self, index: Index, generation: int) -> "PastPoints":
         if not self._searchable or self._searchable[0] is not index:
             documents = [
                 Document(row.slot, facts, passages_of(row.slot, row.memory))
                 for row, facts in zip(self._rows, self._facts, strict=True)
             ]
-            self._searchable = index, PastPoints(self, documents, candidates_of(documents, index))
+            candidates = candidates_of(documents, index, generation)
+            self._searchable = index, PastPoints(self, documents, candidates)
         return self._searchable[1]
 
 
@@ -98,19 +99,15 @@ class _Kept(NamedTuple):
 
 
 class PastCache:
-    """Used under the catalog's lock."""
-
     def __init__(self) -> None:
-        self._kept: dict[tuple[str, float], _Kept] = {}
-        self._generation = 0
+        self._kept: dict[tuple[int, str, float], _Kept] = {}
 
     def of(self, view: View) -> Past | None:
         """None if nothing that stood then has changed."""
         if view.as_of == np.inf:
             return None
-        if self._generation != view.live.generation:
-            self._kept, self._generation = {}, view.live.generation
-        kept, heads = self._kept.pop((view.namespace, view.as_of), None), view.live.heads
+        place = view.catalog.generation, view.namespace, view.as_of
+        kept, heads = self._kept.get(place), view.catalog.heads()
         if not kept or kept.heads != heads:
             known = kept.rows if kept else {}
             changed = view.catalog.changed_after(view.namespace, view.as_of)
@@ -119,8 +116,10 @@ class PastCache:
             kept = _Kept(
                 heads, rows, kept.past if kept and same else Past(filter(None, rows.values()))
             )
-        self._kept = dict(list(self._kept.items())[1 - _MOST_KEPT :])
-        self._kept[view.namespace, view.as_of] = kept
+        others = [
+            item for item in self._kept.items() if item[0] != place and item[0][0] == place[0]
+        ]
+        self._kept = dict([*others[1 - _MOST_KEPT :], (place, kept)])
         return kept.past if kept.past.records else None
 
 

@@ -9,15 +9,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.slots import slot_of
 from scema_memory.catalog.view import viewing
 from scema_memory.embedding.embedder import Vector
-from scema_memory.errors import StaleError
-from scema_memory.index.engine import Collection, Scored, Search
-from scema_memory.index.live import Index
+from scema_memory.index.engine import Scored, Search
+from scema_memory.index.live import Current, Index
 from scema_memory.model.filters import Selection
 from scema_memory.model.records import MemoryRecord
-from scema_memory.model.values import Kind
 from scema_memory.recall.admission import Admission, Found
 from scema_memory.recall.candidate import Candidate, CandidateCache
 from scema_memory.recall.gather import DEPTH, Gathering, Sources
@@ -50,41 +49,38 @@ class Searcher:
         reader = Reader(self._live, self._index.embedder, wanted.selection)
         hits, omitted = [], 0
         for name in namespaces:
-            # Read before the index's lock, so that threads embed side by side.
             search = partial(
                 self._steadily, reader.understand(asked, name, bool(wanted.like)), name, wanted
             )
-            found = self._index.searching(wanted.selection.kinds, search)
+            found = self._index.searching(wanted.selection.kinds, search, name)
             hits += found.hits
             omitted += found.omitted
         return Found(
             hits if len(namespaces) == 1 else sorted(hits, key=lambda h: -h.score), omitted
         )
 
-    def _steadily(
-        self, query: Query, namespace: str, wanted: Wanted, collections: dict[Kind, Collection]
-    ) -> Found:
+    def _steadily(self, query: Query, namespace: str, wanted: Wanted, current: Current) -> Found:
         """With `as_of`, a memory that changed meanwhile would be neither past nor present."""
-        search = partial(self._search, query, namespace, wanted, collections)
+        search = partial(self._search, query, namespace, wanted, current)
+        if wanted.selection.as_of == math.inf:
+            return search()
+        latest = partial(Catalog.latest_changes, namespace=namespace)
         for _ in range(2):
-            heads, found = self._live.heads, search()
-            if wanted.selection.as_of == math.inf or self._live.catch_up() == heads:
+            before, found = self._live.read(latest), search()
+            if self._live.read(latest) == before:
                 return found
         with self._live.locked():
             return search()
 
-    def _search(
-        self, query: Query, namespace: str, wanted: Wanted, collections: dict[Kind, Collection]
-    ) -> Found:
+    def _search(self, query: Query, namespace: str, wanted: Wanted, current: Current) -> Found:
         index, live, (selection, count, distinct, like) = self._index, self._live, wanted
-        self._cache.refresh()
         narrowing = live.reread(
             lambda c: narrow(c, namespace, selection, shared=index.engine.shared)
         )
         place = live, namespace, selection.now, selection.as_of
         past = viewing(*place, self._pasts.of) if selection.as_of != math.inf else None
         sources, admission = (
-            self._sources(collections, past),
+            self._sources(current, past),
             Admission(namespace, selection, past, distinct),
         )
         depth = DEPTH
@@ -106,18 +102,17 @@ class Searcher:
                 live.reread(
                     partial(admission.admit, ranking, min(count, depth * 2 // 3) if more else count)
                 )
-            if live.generation != index.generation:
-                raise StaleError("the slots have other meanings now")
             if not (more and (len(admission.hits) < count or counting)):
                 return admission.found()
             depth *= 4
 
-    def _sources(self, collections: dict[Kind, Collection], past: Past | None) -> Sources:
+    def _sources(self, current: Current, past: Past | None) -> Sources:
         """The present and the past, searched as one."""
-        run, load = partial(self._index.engine.search, collections), self._cache.load
+        collections = current.collections
+        run, load = partial(self._index.engine.search, collections), self._cache.refreshed(current)
         if not past:
             return Sources(collections, run, load, self._live.reread)
-        points = past.points(self._index)
+        points = past.points(self._index, current.generation)
 
         def run_both(searches: Sequence[Search]) -> list[Scored]:
             answers = zip(searches, run(searches), map(points.search, searches), strict=True)

@@ -42,6 +42,9 @@ Access = Literal["read", "write", "all"]
 IN_PROCESS = GetPydanticSchema(lambda *_: core_schema.any_schema())
 """Marks an argument that is not data, such as a function, and so cannot be sent or checked."""
 
+OPTIONAL = "optional"
+"""Marks `*arguments` of which there may be none."""
+
 _PARAM = re.compile(r"^\s*:param (\w+): (.*)", re.MULTILINE)
 
 
@@ -83,8 +86,9 @@ class Declaration:
                 types = get_type_hints(group, include_extras=True)
                 found |= {name: Argument(type, described[name]) for name, type in types.items()}
             elif given.kind is given.VAR_POSITIONAL:
-                several = Annotated[list[given.annotation], Field(min_length=1)]  # type: ignore[name-defined]
-                found[given.name] = Argument(several, described[given.name], True, True)
+                required = OPTIONAL not in get_args(given.annotation)
+                several = Annotated[list[given.annotation], Field(min_length=int(required))]  # type: ignore[name-defined]
+                found[given.name] = Argument(several, described[given.name], required, True)
             else:
                 use = given.default is given.empty, given.kind is not given.KEYWORD_ONLY
                 found[given.name] = Argument(given.annotation, described[given.name], *use)
@@ -109,7 +113,7 @@ class Declaration:
         for place, given in enumerate(parameters):
             if given.kind is given.VAR_POSITIONAL:
                 first = [named.pop(earlier.name) for earlier in parameters[:place]]
-                return function(*first, *named.pop(given.name), **named)
+                return function(*first, *named.pop(given.name, ()), **named)
         return function(**named)
 
     @cached_property

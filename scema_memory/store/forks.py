@@ -10,17 +10,16 @@ import weakref
 from contextlib import ExitStack
 from functools import cache
 
-from scema_memory.catalog.live import LiveCatalog
 from scema_memory.children import PARENTS_OWN
 from scema_memory.store.setup import Setup
 
-_stores: weakref.WeakKeyDictionary[Setup, LiveCatalog] = weakref.WeakKeyDictionary()
+_stores: weakref.WeakSet[Setup] = weakref.WeakSet()
 _held: list[ExitStack] = []
 
 
-def guard(setup: Setup, live: LiveCatalog) -> None:
+def guard(setup: Setup) -> None:
     _register()
-    _stores[setup] = live
+    _stores.add(setup)
 
 
 @cache
@@ -30,11 +29,8 @@ def _register() -> None:
 
 def _rest() -> None:
     stack = ExitStack()
-    stores = sorted(_stores.items(), key=lambda store: id(store[0]))
-    for setup, _ in stores:
+    for setup in sorted(_stores, key=id):
         stack.enter_context(setup.at_rest())
-    for _, live in stores:
-        stack.enter_context(live.at_rest())
     _held.append(stack)
 
 

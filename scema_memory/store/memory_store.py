@@ -4,7 +4,7 @@ import copy
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -39,7 +39,7 @@ class MemoryStore(Verbs):
         model: "str | os.PathLike[str] | Embeds | SentenceTransformer | None" = None,
         dimension: int | None = None,
         device: str | None = None,
-        qdrant_url: str | None = None,
+        qdrant_url: str | Sequence[str] | None = None,
         qdrant_api_key: str | None = None,
         decay: float | Mapping[Kind, float] | None = None,
         strategy: Strategy | str | None = None,
@@ -61,7 +61,7 @@ class MemoryStore(Verbs):
         self._live = LiveCatalog(root_at(root))
         self._setup, self._clock = Setup(self._live, arguments), clock
         self._namespace = self._setup.settings.namespace
-        forks.guard(self._setup, self._live)
+        forks.guard(self._setup)
         weakref.finalize(self, _close, self._setup, self._live)
 
     @property

@@ -66,7 +66,7 @@ def rebuild(
         setup.move_to(str(target.model))
         setup.open().index.engine.drop_other_models()
     if live.root.exists() and not dry_run:
-        setup.open().index.searching(kinds, lambda _: None, progress)
+        setup.open().index.searching(kinds, lambda _: None, None, progress)
     heads = live.read(Catalog.heads)
     return Rebuild(
         embedder.name,
@@ -117,9 +117,9 @@ def _reproject(index: Index, kind: Kind, progress: Progress) -> int:
 
 def _uncached(index: Index, kind: Kind, progress: Progress) -> int:
     missing: set[int] = set()
-    line = 0
+    line, last = 0, index.live.catch_up()[kind].last
     while (page := index.live.read(partial(Catalog.changes_since, kind=kind, line=line))).documents:
         missing |= index.encoder.uncached(page.documents)
         line = page.line
-        progress(f"checking {kind}", line_number(line), line_number(index.live.heads[kind].last))
+        progress(f"checking {kind}", line_number(line), line_number(last))
     return len(missing)

@@ -1,13 +1,13 @@
 """A store's settings, the model that they name, and the index for that model.
 
 A rebuild in any process may name another model in `memory.toml`, and all three follow. Locks are
-taken in this order only: this one, the index's, the cache's, the catalog's. Writes need the last
-alone, so they never wait for the model or for Qdrant.
+taken in this order only: this one, a collection's, the store's, the cache's. Writes need the
+store's alone, so they never wait for the model or for Qdrant.
 """
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from scema_memory import settings
@@ -50,6 +50,8 @@ class Setup:
     def open(self) -> OpenIndex:
         """The first call may load the model."""
         self.embedder()
+        if opened := self.opened:
+            return opened
         with self._changing:
             if self.opened is None:
                 self._check_dimension()
@@ -68,7 +70,10 @@ class Setup:
 
     @contextmanager
     def at_rest(self) -> Iterator[None]:
-        with self._changing, self.opened.index.at_rest() if self.opened else nullcontext():
+        """With no database open."""
+        with self._changing, self._live.at_rest(), ExitStack() as stack:
+            if self.opened:
+                stack.enter_context(self.opened.index.encoder.cache.at_rest())
             yield
 
     def close(self, *, exiting: bool = False) -> None:

@@ -46,7 +46,7 @@ def index_state(live: LiveCatalog, setup: Setup) -> IndexState:
     engine = index.engine if index else engine_for(live.root, setup.settings, space)
     names, lag, refused = {kind: engine.name(kind) for kind in KINDS}, None, 0
     with suppress(IndexUnavailableError):
-        known = dict(index.marks) if index and not engine.shared else {}
+        known = index.marks if index and not engine.shared else {}
         marks = {kind: known.get(kind) or engine.peek(kind) for kind in KINDS}
         lag = sum(mark.lines_before(heads[kind].last) for kind, mark in marks.items())
         refused = sum(len(mark.skipped) for mark in marks.values())

@@ -15,9 +15,10 @@ from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.refold import refolding
 from scema_memory.catalog.slots import kind_of, line_number
+from scema_memory.embedding.embedder import Encoding
 from scema_memory.errors import DamageError
 from scema_memory.index.engine import Collection
-from scema_memory.index.live import Index, mending
+from scema_memory.index.live import Current, Index, mending
 from scema_memory.index.points import Point, points_of
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress
@@ -52,7 +53,7 @@ def verify(index: Index, progress: Progress) -> Verification:
         CorruptLine(str(live.log.files[kind_of(span.line)].path), line_number(span.line), reason)
         for span, reason in live.read(Catalog.corrupt)
     ]
-    points = sum(head.points for head in live.heads.values())
+    points = sum(head.points for head in live.catch_up().values())
     return Verification(not mismatches, mismatches, corrupt, points)
 
 
@@ -88,21 +89,18 @@ def _compare_index(index: Index, kind: Kind, progress: Progress) -> Iterator[str
     """A page at a time, each with the collection held still, so that recalls and writes go on."""
     after = 0
 
-    def page(collections: dict[Kind, Collection]) -> tuple[int, list[str]]:
-        if not (collection := collections.get(kind)):
+    def page(current: Current) -> tuple[int, list[str]]:
+        if not (collection := current.collections.get(kind)):
             return 0, []
         with collection.projecting():
-            found = compare(collection, collection.mark().line)
-        collection.mark()  # raises, and the page is done again, if an erasure has moved the slots
-        return found
+            return compare(collection, collection.look().line, current.generation)
 
-    def compare(collection: Collection, line: int) -> tuple[int, list[str]]:
+    def compare(collection: Collection, line: int, generation: int) -> tuple[int, list[str]]:
         changes = index.live.read(lambda catalog: catalog.changes_since(kind, after, line))
         if changes.documents:
             progress(f"verifying {kind}", line_number(changes.line), line_number(line))
-            wrong = (
-                document.facts for document in _differing(index, collection, changes.documents)
-            )
+            encodings = index.encoder.encode(changes.documents, generation)
+            wrong = (d.facts for d in _differing(collection, changes.documents, encodings))
             return changes.line, [
                 f"{kind}: {f.id!r} in {f.ns!r} differs in the index" for f in wrong
             ]
@@ -112,16 +110,15 @@ def _compare_index(index: Index, kind: Kind, progress: Progress) -> Iterator[str
         return 0, []
 
     while True:
-        after, found = index.searching([kind], page, progress)
+        after, found = index.searching([kind], page, None, progress)
         yield from found
         if not after:
             return
 
 
 def _differing(
-    index: Index, collection: Collection, documents: list[Document]
+    collection: Collection, documents: list[Document], encodings: dict[int, Encoding]
 ) -> Iterator[Document]:
-    encodings = index.encoder.encode(documents, index.generation)
     ids = [passage.point for document in documents for passage in document.passages]
     stored = {point.id: point for point in collection.points(ids)}
     for document in documents:

@@ -61,7 +61,7 @@ class Bench:
             )
 
         documents = index.live.read(everything)
-        encodings = index.encoder.encode(documents, index.generation)
+        encodings = index.encoder.encode(documents, 0)
         vectors = np.array([encodings[p.point].vector for d in documents for p in d.passages])
         owners = [d.facts.id for d in documents for _ in d.passages]
 

@@ -9,7 +9,6 @@ from contextlib import closing
 import pytest
 
 from scema_memory.catalog.slots import point_id
-from scema_memory.index.engine import Mark
 from tests.support import START, cli, ids, logs
 
 QUERIES = ["apple", "pear 7", "plum 12 apple"]
@@ -135,13 +134,13 @@ def test_an_older_copy_of_the_index_catches_up(filled, root, tmp_path):
 def test_verify_names_a_point_that_differs_and_rebuild_mends_it(engine, filled):
     index = filled._setup.open().index
 
-    def tamper(collections):
-        collection = collections["semantic"]
+    def tamper(current):
+        collection = current.collections["semantic"]
         [point] = collection.points(
             [point_id(index.live.read(lambda c: c.row("default", "b")).slot)]
         )
         wrong = point._replace(payload=point.payload | {"last_used_at": START - 1})
-        collection.apply([wrong], [], Mark(*collection.mark()))
+        collection.apply([wrong], [], collection.mark, collection.mark)
 
     index.searching(["semantic"], tamper)
     report = filled.verify()

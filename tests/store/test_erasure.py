@@ -42,11 +42,12 @@ def test_erasure_leaves_no_byte_and_touches_no_other_line(filled, opened, root):
     assert files_holding(root, CANARY) and holds_bytes(root, vector)
     (root / "memory/semantic.jsonl.123.tmp").write_text(SECRET)
     filled.forget("secret")
+    assert (shards := list(root.glob("index/*/semantic/replica-*")))
     report = filled.erase("secret")
     assert (report.memories, report.lines, report.untraced) == (1, 8, [])
     assert files_holding(root, CANARY) == [] and not holds_bytes(root, vector)
     assert not files_holding(root, base64.b64encode(np.full(9, 0.5, "f").tobytes()))
-    assert not list(root.glob("index/*/*/replica-*"))
+    assert not any(path.exists() for path in shards)
     for name, data in before.items():
         lines = data.splitlines(keepends=True)
         kept = [line for line in lines if b'"secret"' not in line or b"elsewhere" in line]
@@ -139,15 +140,15 @@ def test_a_corrupt_line_of_the_crates_belongs_to_the_default_namespace(crate, st
 
 
 def test_an_erasure_by_another_just_as_a_search_begins_hides_nothing_else(opened, monkeypatch):
-    store, eraser, refresh = opened(), opened(), CandidateCache.refresh
+    store, eraser, refresh = opened(), opened(), CandidateCache.refreshed
     store.remember("first", id="first", tags=["f"])
     store.recall("first", tags=["f"])
     store.remember("second", id="second", tags=["t"])
 
-    def overtaken(cache):
-        monkeypatch.setattr(CandidateCache, "refresh", refresh)
+    def overtaken(cache, current):
+        monkeypatch.setattr(CandidateCache, "refreshed", refresh)
         eraser.erase("first")  # the second moves up a line
-        refresh(cache)
+        return refresh(cache, current)
 
-    monkeypatch.setattr(CandidateCache, "refresh", overtaken)
+    monkeypatch.setattr(CandidateCache, "refreshed", overtaken)
     assert ids(store.recall("second", tags=["t"])) == ["second"]

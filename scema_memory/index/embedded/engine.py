@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from pathlib import Path
 from typing import cast
 
 from scema_memory import children
@@ -38,6 +39,24 @@ class EdgeEngine:
         folders = ShardFolders(self.folder / kind)
         claim = folders.draft(from_base=from_base)
         return EdgeCollection(folders, claim, self._space.dimension, self._optimise)
+
+    def awaited(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def prepare(self, kind: Kind, folder: Path, fill: Callable[[Collection], None]) -> None:
+        """With a replica beside the base, so that the next search has nothing to copy."""
+        beside = EdgeEngine(Root(self._root.path, folder), self._space)
+        with closing(beside.draft(kind)) as draft:
+            fill(draft)
+            draft.index_namespaces()
+            draft.publish()
+        beside.open(kind).close()
+
+    @disk.translating()
+    def adopt(self, kind: Kind, folder: Path) -> None:
+        target = disk.make_folder(self.folder) / kind
+        disk.remove(target)
+        (Root(self._root.path, folder).index / self.folder.name / kind).rename(target)
 
     def peek(self, kind: Kind) -> Mark:
         return ShardFolders(self.folder / kind).furthest()

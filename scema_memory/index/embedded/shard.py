@@ -9,7 +9,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ MOST_UNOPTIMISED = 5_000
 # Edge writes through memory maps, where a full disk is a crash and not an error.
 _HEADROOM = 32 << 20
 _SECONDS_BETWEEN_REPORTS = 10
+_POINTS_AT_ONCE, _PAUSE = 32, 0.00005  # between them, searches get at the shard
 
 
 class EdgeCollection:
@@ -45,7 +46,8 @@ class EdgeCollection:
         self._folders, self._claim, self._optimise_elsewhere = folders, claim, optimise
         self._shard: Any = None
         self._due = self._read_ahead = False
-        self._saving, self._reported_at = threading.RLock(), time.monotonic()
+        self._using, self._projecting = threading.RLock(), threading.RLock()
+        self._reported_at = time.monotonic()
         PARENTS_OWN.add(self)
         with self._guarded():
             self._state = self._saved = State.read(claim.folder)
@@ -68,24 +70,31 @@ class EdgeCollection:
             disk.make_private(path)
         self._note_if_due()
 
+    @property
     def mark(self) -> Mark:
-        if not self._claim.holds():  # deleted, erased or rebuilt: no fault of the shard's
-            raise StaleError(f"{self._claim.folder} was removed")
+        return self._state.mark
+
+    def look(self) -> Mark:
+        self._require_claim()
         return self._state.mark
 
     def projecting(self) -> AbstractContextManager[object]:
-        return nullcontext()
+        return self._projecting
 
-    def apply(self, points: Sequence[Point], stale: Sequence[int], mark: Mark) -> None:
+    def apply(self, points: Sequence[Point], stale: Sequence[int], start: Mark, end: Mark) -> None:
         self._check_room(len(points))
+        for first in range(0, len(points), _POINTS_AT_ONCE):
+            if first:
+                time.sleep(_PAUSE)
+            with self._guarded():  # singly, Edge reuses its allocations, and is a sixth faster
+                for point in points[first : first + _POINTS_AT_ONCE]:
+                    self._shard.update(edge.UpdateOperation.upsert_points([layout.point(point)]))
         with self._guarded():
             if stale:
                 self._shard.update(edge.UpdateOperation.delete_points(list(stale)))
-            for point in points:  # singly, Edge reuses its allocations, and is a sixth faster
-                self._shard.update(edge.UpdateOperation.upsert_points([layout.point(point)]))
-        unoptimised = self._state.unoptimised + len(points)
-        self._state = self._state.model_copy(update={"mark": mark, "unoptimised": unoptimised})
-        self._note_if_due()
+            unoptimised = self._state.unoptimised + len(points)
+            self._state = self._state.model_copy(update={"mark": end, "unoptimised": unoptimised})
+            self._note_if_due()
 
     def search(self, search: Search) -> Scored:
         ordered_by = set() if search.freshest_above is None else {"last_used_at"}
@@ -110,7 +119,7 @@ class EdgeCollection:
         if self._optimised and not self._read_ahead:  # searches would, but a page at a time
             self._read_ahead = True
             disk.read_ahead(self._claim.folder)
-        with self._saving:  # for other processes' `lag`
+        with self._using:  # for other processes' `lag`
             late = time.monotonic() > self._reported_at + _SECONDS_BETWEEN_REPORTS
             if late and self._state != self._saved and self._claim.holds():
                 self._save()
@@ -126,16 +135,21 @@ class EdgeCollection:
             self._seal()
             self._folders.publish(self._claim, replacing=self._state.base, everything=False)
 
+    def index_namespaces(self) -> None:
+        """The first search of a shared store would otherwise stop to do it."""
+        self._index({"namespace"})
+
     def publish(self) -> None:
         self._seal()
         self._folders.publish(self._claim, replacing=None, everything=True)
 
     def discard(self) -> None:
-        self._drop_shard()
-        self._folders.discard(self._claim)
+        with self._using:
+            self._drop_shard()
+            self._folders.discard(self._claim)
 
     def close(self, *, exiting: bool = False) -> None:
-        with self._saving, self._claim:
+        with self._using, self._claim:
             keep = self._claim.holds() and self._claim.folder.name.startswith("replica")
             if keep and not self._outdated():
                 with suppress(StorageError):  # an unsealed shard is replaced next time
@@ -198,18 +212,24 @@ class EdgeCollection:
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         """After a failure the shard is not used again, and after damage its folder goes."""
-        try:
-            with _translating(self._claim.folder):
-                yield
-        except StorageError as error:
-            removed = not self._claim.holds()
-            if isinstance(error, DamageError):
-                self.discard()
-            self._drop_shard()
-            self._claim.release()
-            if removed and error.__cause__:
-                raise StaleError(f"{self._claim.folder} was removed") from error
-            raise
+        with self._using:
+            try:
+                self._require_claim()
+                with _translating(self._claim.folder):
+                    yield
+            except StorageError as error:
+                removed = not self._claim.holds()
+                if isinstance(error, DamageError):
+                    self.discard()
+                self._drop_shard()
+                self._claim.release()
+                if removed and error.__cause__:
+                    raise StaleError(f"{self._claim.folder} was removed") from error
+                raise
+
+    def _require_claim(self) -> None:
+        if not self._claim.holds():  # deleted, erased, rebuilt or closed: no fault of the shard's
+            raise StaleError(f"{self._claim.folder} was removed")
 
 
 @contextmanager

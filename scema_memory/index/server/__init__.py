@@ -1,1 +1,1 @@
-"""A Qdrant server or cluster, through `qdrant-client`."""
+"""A Qdrant server or cluster, through its REST API."""

@@ -82,7 +82,7 @@ _BY_HAND: dict[str, Options] = {
         "--unpin": _flag("Let it decay again.", action="store_false", dest="pinned"),
         "--pinned": _flag("Pin it."),
     },
-    "erase": _YES,
+    "erase": _YES | {"ids": {"help": "Any others.", "nargs": "*"}},
     "erase-namespace": _YES,
     "sync": {
         "--no-optimise": _flag("Do not wait for HNSW.", action="store_false", dest="optimise")

@@ -123,10 +123,11 @@ def _confirm(question: str, done: str) -> None:
         raise InvalidInputError(f"nothing was {done}; answer y, or pass --yes")
 
 
-def _erase(store: MemoryStore, id: str, yes: bool = False) -> object:
+def _erase(store: MemoryStore, id: str, ids: Sequence[str] = (), yes: bool = False) -> object:
     if not yes:
-        _confirm(f"Erase the memory {id!r} and its history for good?", "erased")
-    return store.erase(id)
+        what = f"{1 + len(ids)} memories and their" if ids else f"the memory {id!r} and its"
+        _confirm(f"Erase {what} history for good?", "erased")
+    return store.erase(id, *ids)
 
 
 def _erase_namespace(store: MemoryStore, name: str, yes: bool = False) -> object:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import IO, Annotated
 
 from scema_memory.catalog.queries import Catalog
@@ -14,8 +15,8 @@ from scema_memory.exchange.importing import Importing
 from scema_memory.model.lines import Line
 from scema_memory.model.values import KINDS, Kind, Name, Text
 from scema_memory.progress import silent
-from scema_memory.store.declaration import IN_PROCESS, verb
-from scema_memory.store.erasure import Erasure, erase
+from scema_memory.store.declaration import IN_PROCESS, OPTIONAL, verb
+from scema_memory.store.erasure.erase import Erasure, erase
 from scema_memory.store.handle import Handle, Reporter
 from scema_memory.store.rebuild import Rebuild, rebuild
 from scema_memory.store.stats import Stats, index_state, stats
@@ -33,8 +34,8 @@ class KeepingVerbs(Handle):
 
         :param kind: Only this kind.
         """
-        with self._live.locked():
-            taken = self._view(None, lambda view: snapshot.take(view, (kind,) if kind else KINDS))
+        take = partial(snapshot.take, kinds=(kind,) if kind else KINDS)
+        taken = self._live.read_still(lambda _: self._view(None, take))
         return taken.model_dump_json().encode()
 
     @verb("write")
@@ -89,12 +90,13 @@ class KeepingVerbs(Handle):
         )
 
     @verb("write")
-    def erase(self, id: Name) -> Erasure:
-        """Remove every byte of a memory from the disk. It cannot be undone.
+    def erase(self, id: Name, *ids: Annotated[Name, OPTIONAL]) -> Erasure:
+        """Remove every byte of some memories from the disk. It cannot be undone.
 
         :param id: The memory.
+        :param ids: Any others. They cost next to nothing more.
         """
-        return erase(self._live, self._setup.settings, self._namespace, id)
+        return erase(self._live, self._setup, self._namespace, frozenset([id, *ids]))
 
     @verb("all")
     def erase_namespace(self, name: Name) -> Erasure:
@@ -104,7 +106,7 @@ class KeepingVerbs(Handle):
         """
         if name != self._namespace:
             self._require_unscoped("erase another namespace")
-        return erase(self._live, self._setup.settings, name, None)
+        return erase(self._live, self._setup, name, None)
 
     @verb("read")
     def namespaces(self) -> list[str]:

@@ -129,7 +129,7 @@ class ReadingVerbs(Handle):
                 raise not_found(id, self._namespace)
             return list(self._live.lines(catalog.spans(row.slot)))
 
-        return self._live.read_locked(lines)
+        return self._live.read(lines)
 
     @verb("read")
     def records(self, kind: Kind | None = None, *, after: str = "") -> Iterator[MemoryRecord]:
