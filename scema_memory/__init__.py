@@ -1,12 +1,14 @@
 """Long-term memory for LLM agents: episodes, beliefs, procedures and counterfactuals."""
 
-from scema_memory.aio import AsyncMemoryStore
+from scema_memory.aio import AsyncMemoryStore, AsyncRemoteStore
 from scema_memory.errors import (
     IndexUnavailableError,
     InvalidInputError,
     ModelUnavailableError,
+    NotAllowedError,
     NotFoundError,
     ScemaError,
+    ServiceUnavailableError,
     StorageError,
     UpgradeNeededError,
 )
@@ -35,12 +37,15 @@ from scema_memory.recall.context import Context
 from scema_memory.recall.hits import Hit
 from scema_memory.recall.relevance import RELEVANCE_FLOOR
 from scema_memory.recall.review import ReviewItem
+from scema_memory.remote.store import RemoteStore
 from scema_memory.store.memory_store import MemoryStore
+from scema_memory.store.store import Store
 
 __all__ = [
     "RELEVANCE_FLOOR",
     "AdaptiveLearningRate",
     "AsyncMemoryStore",
+    "AsyncRemoteStore",
     "Belief",
     "Branch",
     "Calibration",
@@ -58,13 +63,17 @@ __all__ = [
     "MemoryRecord",
     "MemoryStore",
     "ModelUnavailableError",
+    "NotAllowedError",
     "NotFoundError",
     "Procedure",
     "Realisation",
     "ReinforcementContext",
+    "RemoteStore",
     "ReviewItem",
     "ScemaError",
+    "ServiceUnavailableError",
     "StorageError",
+    "Store",
     "SuccessRate",
     "TemporalDecay",
     "UpgradeNeededError",

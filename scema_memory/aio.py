@@ -5,8 +5,9 @@ from functools import partial, wraps
 from itertools import islice
 from typing import Any, Self, TypeVar
 
+from scema_memory.remote.store import RemoteStore
 from scema_memory.store.declaration import VERBS, Awaiting, Declaration
-from scema_memory.store.memory_store import MemoryStore
+from scema_memory.store.store import Store
 from scema_memory.store.verbs import Verbs
 
 T = TypeVar("T")
@@ -15,7 +16,7 @@ T = TypeVar("T")
 class AsyncMemoryStore(Verbs, Awaiting):
     """`AsyncMemoryStore(MemoryStore(root))`. A write that is cancelled may still be made."""
 
-    def __init__(self, store: MemoryStore) -> None:
+    def __init__(self, store: Store) -> None:
         self.store = store
 
     def scoped(self, namespace: str, *, also_read: Iterable[str] = ()) -> "AsyncMemoryStore":
@@ -29,6 +30,13 @@ class AsyncMemoryStore(Verbs, Awaiting):
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+
+class AsyncRemoteStore(AsyncMemoryStore):
+    """`AsyncRemoteStore(url, token=, namespace=)`, with the arguments of `RemoteStore`."""
+
+    def __init__(self, url: str, **arguments: Any) -> None:
+        super().__init__(RemoteStore(url, **arguments))
 
 
 async def _in_thread(work: Callable[[], T]) -> T:

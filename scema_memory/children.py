@@ -67,10 +67,14 @@ class Worker:
             self._child.stdin.flush()
             result, error = pickle.load(self._child.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            self.close()
             raise WorkerLost("a child process ended before its work was done; try again") from None
         if error:
             raise error
         return cast(T, result)
+
+    def alive(self) -> bool:
+        return self._child.poll() is None
 
     def close(self) -> None:
         with suppress(OSError), self._child:
@@ -87,7 +91,7 @@ def call(work: Callable[[], T]) -> T:
 
 
 def _serve() -> None:
-    os.nice(19)
+    os.nice(10)
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
 
     def answer(work: Callable[[], object]) -> None:

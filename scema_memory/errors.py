@@ -35,6 +35,14 @@ class ModelUnavailableError(IndexUnavailableError):
     """The embedding model cannot be loaded, or fails. Writes and listings still work."""
 
 
+class ServiceUnavailableError(ScemaError):
+    """The service cannot be reached, or stays too busy. It says if a write may have been made."""
+
+
+class NotAllowedError(ScemaError):
+    """The service refuses the token, or refuses this call to it."""
+
+
 class DamageError(StorageError):
     """A disposable file is not what we wrote. Whoever owns it catches this and rebuilds it."""
 

@@ -1,4 +1,4 @@
-"""A LangGraph `BaseStore` on a `MemoryStore`. It needs the `langgraph` extra.
+"""A LangGraph `BaseStore` on a `MemoryStore` or a `RemoteStore`. It needs the `langgraph` extra.
 
 An item is an episode in the handle's namespace. Its text is what is searched, its evidence holds
 the value as JSON, and it has a tag for each prefix of its path, so that paths match by whole
@@ -18,7 +18,7 @@ from scema_memory.model.records import Episode, MemoryRecord
 from scema_memory.model.values import digest
 from scema_memory.model.where import OPERATORS, holds
 from scema_memory.recall.hits import Hit
-from scema_memory.store.memory_store import MemoryStore
+from scema_memory.store.store import Store
 from scema_memory.store.verbs.reading import MAX_K
 
 try:
@@ -50,7 +50,7 @@ class ScemaStore(BaseStore):
 
     def __init__(
         self,
-        store: MemoryStore,
+        store: Store,
         *,
         fields: Sequence[str] | None = None,
         ttl: TTLConfig | None = None,

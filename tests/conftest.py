@@ -17,6 +17,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 REAL_SERVER = os.environ.get("SCEMA_TEST_QDRANT_URL")
+ENGINES = ["edge", "stand-in", *(["server"] if REAL_SERVER else [])]
+CLUSTER = {"QDRANT_SHARDS": "6", "QDRANT_REPLICAS": "2"} if "," in (REAL_SERVER or "") else {}
 for name in [name for name in os.environ if name.startswith("SCEMA_")]:
     del os.environ[name]
 os.environ["TZ"] = "UTC"
@@ -61,7 +63,7 @@ def real(opened):
     return opened(model=None)
 
 
-@pytest.fixture(params=["edge", "stand-in", *(["server"] if REAL_SERVER else [])])
+@pytest.fixture(params=ENGINES)
 def engine(request, monkeypatch):
     """Puts every store of the test on each engine in turn."""
     if request.param == "stand-in":
@@ -77,6 +79,8 @@ def engine(request, monkeypatch):
 
     monkeypatch.setattr(ServerEngine, "_create", noted)
     monkeypatch.setenv("SCEMA_QDRANT_URL", REAL_SERVER)
+    for name, value in CLUSTER.items():
+        monkeypatch.setenv(f"SCEMA_{name}", value)
     yield request.param
     for server, config in made:
         server.drop(config["metadata"]["name"])

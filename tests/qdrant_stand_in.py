@@ -24,7 +24,7 @@ class Refusal(Exception):
 
 
 class StandIn:
-    def __init__(self):
+    def __init__(self, tls=None):
         self.api_key, self.limit, self.down = None, 32 << 20, False
         self.version, self.prefix, self.caps, self.peers = "1.18.3", "", {}, None
         """`peers` makes it a cluster: for each node, whether it is up."""
@@ -34,6 +34,8 @@ class StandIn:
         self._lock = threading.Lock()
         self.wipe()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.address = f"127.0.0.1:{self._server.server_port}"
         self.url = f"http://{self.address}"
 

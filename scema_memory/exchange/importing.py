@@ -1,7 +1,9 @@
 """A caller's file, folder or zip as drafts."""
 
+import io
 import os
 import re
+import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from scema_memory.embedding.embedder import Embedder
-from scema_memory.errors import InvalidInputError
+from scema_memory.errors import InvalidInputError, validating
 from scema_memory.exchange.formats import FORMATS, Format
 from scema_memory.exchange.source import MISSHAPEN, Source
 from scema_memory.writing.bulk import Placed
@@ -22,6 +24,35 @@ _CONVERSATIONS = re.compile(
     r"(^|/)conversations(-\d+)?\.json$"
 )  # an export's other files repeat it
 _TEXT = re.compile(r"\.(md|markdown|jsonl?|[ct]sv)$", re.IGNORECASE)
+
+_MOST_UNPACKED = 256 << 20  # bytes, of a zip that was sent to the service
+
+
+class Upload(io.BytesIO):
+    """A file that was sent. Its path on the sender's machine only names what is in it."""
+
+    def __init__(self, data: bytes, path: str = "") -> None:
+        super().__init__(data)
+        self.path = path
+
+
+def upload_of(given: str | os.PathLike[str] | IO[Any], most: int) -> Upload:
+    """A folder goes as a zip. Reading stops soon after `most` bytes."""
+    path = os.path.abspath(given) if isinstance(given, str | os.PathLike) else ""
+    if not os.path.isdir(path):
+        with opened(given) as file:
+            data = file.read(most + 1)
+        with validating():
+            return Upload(data.encode() if isinstance(data, str) else data, path)
+    upload = Upload(b"", path)
+    with validating(), zipfile.ZipFile(upload, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in _files_under(Path(path)):
+            if not _TEXT.search(name) or _HIDDEN.search(name):
+                archive.writestr(name, b"")  # it is only counted
+            elif upload.tell() <= most:
+                with opened(Path(path, name)) as file, archive.open(name, "w") as entry:
+                    shutil.copyfileobj(file, entry)
+    return upload
 
 
 def opened(file: str | os.PathLike[str] | IO[Any]) -> AbstractContextManager[IO[Any]]:
@@ -52,19 +83,21 @@ class Importing:
                 yield from self._among(path, _files_under(path), lambda name: opened(path / name))
                 return
         else:
-            path = Path()
+            path = Path(given.path if isinstance(given, Upload) else "")
         with opened(given) as file:
             source = Source(file, path, self._namespace, self._embedder)
             if path.name and source.head.startswith(b"PK"):
-                yield from self._zipped(path)
+                yield from self._zipped(path, given if isinstance(given, Upload) else None)
             elif format := self._format or _recognised(source):
                 yield from self._read(source, format)
             else:
                 raise InvalidInputError(f"the file is in no known format; {_KNOWN}")
 
-    def _zipped(self, path: Path) -> Iterator[Placed]:
+    def _zipped(self, path: Path, upload: Upload | None) -> Iterator[Placed]:
         try:
-            with zipfile.ZipFile(path) as archive:
+            with zipfile.ZipFile(upload or path) as archive:
+                if upload and sum(one.file_size for one in archive.filelist) > _MOST_UNPACKED:
+                    raise InvalidInputError(f"the zip holds over {_MOST_UNPACKED:,} bytes")
                 yield from self._among(path, sorted(archive.namelist()), archive.open)
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise InvalidInputError(f"the zip cannot be read: {error}") from None

@@ -3,9 +3,10 @@
 import json
 import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -16,7 +17,8 @@ from mcp.server.stdio import stdio_server
 
 from scema_memory.errors import ScemaError
 from scema_memory.store.memory_store import MemoryStore
-from scema_memory.tools import REVIEW_PROMPT, TOOLS, Tool
+from scema_memory.store.store import Store
+from scema_memory.tools import REVIEW_PROMPT, TOOLS, Answer, Tool
 
 logger = logging.getLogger("scema_memory")
 
@@ -38,11 +40,19 @@ _REVIEW = types.Prompt(name="review", description="Tidy long-term memory, one de
 class Access(NamedTuple):
     """What the operator allows a caller."""
 
-    store: MemoryStore
+    run: Callable[[bool, Callable[[Store], Answer]], Awaitable[Answer]]
+    """Does some work on the caller's handle. It is told whether the work writes."""
     read_only: bool
+
+    async def call(self, tool: Tool, arguments: dict[str, Any]) -> Answer:
+        return await self.run(tool.writes, partial(_use, tool.name, arguments))
 
     def tools(self) -> dict[str, Tool]:
         return {name: tool for name, tool in TOOLS.items() if not (tool.writes and self.read_only)}
+
+
+def _use(tool: str, arguments: dict[str, Any], store: Store) -> Answer:
+    return TOOLS[tool](store, arguments)
 
 
 def server(access_for: Callable[[Any], Access]) -> Server[Any]:
@@ -61,7 +71,7 @@ def server(access_for: Callable[[Any], Access]) -> Server[Any]:
                 types.INVALID_PARAMS, f"no such tool; there are {', '.join(access.tools())}"
             )
         try:
-            answer = await anyio.to_thread.run_sync(tool, access.store, call.arguments or {})
+            answer = await access.call(tool, call.arguments or {})
         except ScemaError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
         text = types.TextContent(text=json.dumps(answer, ensure_ascii=False))
@@ -75,9 +85,7 @@ def server(access_for: Callable[[Any], Access]) -> Server[Any]:
     ) -> types.ReadResourceResult:
         if str(asked.uri) != str(_BRIEF.uri):
             raise MCPError(types.INVALID_PARAMS, f"no such resource; there is {_BRIEF.uri}")
-        answer = await anyio.to_thread.run_sync(
-            TOOLS["brief"], access_for(context.request).store, {}
-        )
+        answer = await access_for(context.request).call(TOOLS["brief"], {})
         content = types.TextResourceContents(
             uri=_BRIEF.uri, mime_type="text/plain", text=answer["text"]
         )
@@ -150,14 +158,16 @@ def warming(store: MemoryStore, delay: float = 0.0) -> Iterator[None]:
             leaving.set()
 
 
-def serve_stdio(store: MemoryStore, *, read_only: bool, also_read: Iterable[str] = ()) -> None:
-    access = Access(store.scoped(store.namespace, also_read=also_read), read_only)
+def serve_stdio(store: Store, *, read_only: bool, also_read: Iterable[str] = ()) -> None:
+    handle = store.scoped(store.namespace, also_read=also_read)
+    access = Access(lambda _, work: anyio.to_thread.run_sync(work, handle), read_only)
     mcp = server(lambda _: access)
 
     async def run() -> None:
         # From here on, stray output goes to stderr.
         async with stdio_server() as (reading, writing):
-            with warming(store, delay=0.2):  # loading holds the GIL: the handshake goes first
+            # Loading holds the GIL, so the handshake goes first.
+            with warming(store, delay=0.2) if isinstance(store, MemoryStore) else nullcontext():
                 await mcp.run(reading, writing, mcp.create_initialization_options())
 
     anyio.run(run)

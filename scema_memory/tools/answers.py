@@ -3,7 +3,7 @@
 from scema_memory.model.records import MemoryRecord
 from scema_memory.recall.context import cut, edges_of, later_of
 from scema_memory.recall.hits import Hit, qualified
-from scema_memory.store.memory_store import MemoryStore
+from scema_memory.store.store import Store
 from scema_memory.text.times import iso
 from scema_memory.tools.tool import Answer
 
@@ -12,7 +12,7 @@ _BRANCHES = 10
 _NAMES = ("key", "decision", "hypothesis")  # the agent must be able to repeat them exactly
 
 
-def described(store: MemoryStore, record: MemoryRecord, passage: str | None = None) -> Answer:
+def described(store: Store, record: MemoryRecord, passage: str | None = None) -> Answer:
     """`confidence` is always the decayed one. A shared memory's id reaches none of the agent's."""
     shared, body = record.namespace != store.namespace, record.body
     labels = {name: getattr(record, name) for name in ("subject", "key", "source")}
@@ -43,7 +43,7 @@ def described(store: MemoryStore, record: MemoryRecord, passage: str | None = No
     return answer
 
 
-def listed(store: MemoryStore, hits: list[Hit]) -> list[Answer]:
+def listed(store: Store, hits: list[Hit]) -> list[Answer]:
     """As many as fit one answer."""
     answers: list[Answer] = []
     shown: set[tuple[str, str]] = set()
@@ -60,7 +60,7 @@ def listed(store: MemoryStore, hits: list[Hit]) -> list[Answer]:
     return answers
 
 
-def open_branches(store: MemoryStore) -> Answer:
+def open_branches(store: Store) -> Answer:
     branches = store.branches(resolved=False)
     named = [
         {"decision": b.decision, "hypothesis": b.hypothesis, "statement": cut(b.statement, LABEL)}

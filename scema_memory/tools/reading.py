@@ -9,7 +9,7 @@ from scema_memory.model.records import Episode, MemoryRecord
 from scema_memory.model.values import Kind, Outcome
 from scema_memory.recall.context import cut
 from scema_memory.recall.relevance import RELEVANCE_FLOOR
-from scema_memory.store.memory_store import MemoryStore
+from scema_memory.store.store import Store
 from scema_memory.text.times import iso
 from scema_memory.tools.answers import LABEL, described, listed, open_branches, present
 from scema_memory.tools.tool import Answer
@@ -19,7 +19,7 @@ _LATEST, _NOTE = 8, 300  # of each list about a memory; characters of each entry
 
 
 def recall(
-    store: MemoryStore,
+    store: Store,
     query: str | None = None,
     k: int = 8,
     offset: int = 0,
@@ -44,7 +44,7 @@ def recall(
     return {"memories": shown} | present({"more": more})
 
 
-def get(store: MemoryStore, id: str, offset: int = 0) -> Answer:
+def get(store: Store, id: str, offset: int = 0) -> Answer:
     """Read one memory in full, from a character offset: with its evidence, history, edges and the
     turns around it."""
     record, end = store.get(id), max(offset, 0) + _PAGE
@@ -55,20 +55,20 @@ def get(store: MemoryStore, id: str, offset: int = 0) -> Answer:
     return answer | present({"more": len(record.text) > end and f"get with offset={end}"})
 
 
-def brief(store: MemoryStore, max_tokens: int = 2500) -> Answer:
+def brief(store: Store, max_tokens: int = 2500) -> Answer:
     """Read this first in a conversation: what is pinned, current beliefs, what works, what failed
     lately and what is open."""
     context = store.brief(max_tokens=min(max_tokens, _MOST_TOKENS))
     return {"text": context.text} | present({"more": context.omitted and "recall finds the rest"})
 
 
-def calibration(store: MemoryStore) -> Answer:
+def calibration(store: Store) -> Answer:
     """See how far your projections were off (positive bias is optimism) and which are open."""
     report = {k: v for k, v in asdict(store.calibration()).items() if not k.startswith("by_")}
     return report | open_branches(store)
 
 
-def _surroundings(store: MemoryStore, record: MemoryRecord) -> Answer:
+def _surroundings(store: Store, record: MemoryRecord) -> Answer:
     in_favour = record.body.evidence if isinstance(record.body, Episode) else record.evidence_for
     found: Answer = {
         "evidence_for": _latest([cut(item, _NOTE) for item in in_favour]),

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, create_model
 
 from scema_memory.errors import InvalidInputError, explain
-from scema_memory.store.memory_store import MemoryStore
+from scema_memory.store.store import Store
 from scema_memory.text.secrets import mask
 
 Answer = dict[str, Any]
@@ -59,7 +59,7 @@ class Tool:
         }
         return schema | {"properties": properties, "required": list(properties)}
 
-    def __call__(self, store: MemoryStore, arguments: Mapping[str, Any]) -> Answer:
+    def __call__(self, store: Store, arguments: Mapping[str, Any]) -> Answer:
         """Raises `ScemaError`, whose text is meant for the agent."""
         meant = {name: self._meant(name, value) for name, value in arguments.items()}
         try:

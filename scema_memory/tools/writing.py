@@ -6,7 +6,7 @@ from scema_memory.errors import IndexUnavailableError
 from scema_memory.model.records import MemoryRecord
 from scema_memory.model.values import Outcome
 from scema_memory.recall.context import cut
-from scema_memory.store.memory_store import MemoryStore
+from scema_memory.store.store import Store
 from scema_memory.tools.answers import MOST, described, open_branches, present
 from scema_memory.tools.tool import Answer
 from scema_memory.writing.drafts import new_id
@@ -15,7 +15,7 @@ _NEIGHBOURS, _REVIEWED, _SHORT = 3, 5, 300
 
 
 def remember(
-    store: MemoryStore,
+    store: Store,
     text: str,
     outcome: Outcome = "unobserved",
     subject: str | None = None,
@@ -26,7 +26,7 @@ def remember(
 
 
 def believe(
-    store: MemoryStore,
+    store: Store,
     claim: str,
     subject: str | None = None,
     key: str | None = None,
@@ -42,18 +42,18 @@ def believe(
     )
 
 
-def support(store: MemoryStore, id: str, evidence: str | None = None) -> Answer:
+def support(store: Store, id: str, evidence: str | None = None) -> Answer:
     """Count evidence for a belief that proved right. The same evidence counts once."""
     return described(store, store.support(id, evidence=evidence))
 
 
-def contradict(store: MemoryStore, id: str, evidence: str | None = None) -> Answer:
+def contradict(store: Store, id: str, evidence: str | None = None) -> Answer:
     """Count evidence against a belief. It stays, marked as contested."""
     return described(store, store.contradict(id, evidence=evidence))
 
 
 def learn(
-    store: MemoryStore,
+    store: Store,
     name: str,
     steps: list[str],
     subject: str | None = None,
@@ -65,13 +65,13 @@ def learn(
     return _answering_back(store, store.learn(name, steps, once=True, **details), details["id"])
 
 
-def reinforce(store: MemoryStore, id: str, success: bool, evidence: str | None = None) -> Answer:
+def reinforce(store: Store, id: str, success: bool, evidence: str | None = None) -> Answer:
     """After following a procedure, say whether it worked, and if not, why."""
     return described(store, store.reinforce(id, success, evidence=evidence))
 
 
 def decline(
-    store: MemoryStore,
+    store: Store,
     decision: str,
     hypothesis: str,
     statement: str,
@@ -86,7 +86,7 @@ def decline(
 
 
 def resolve(
-    store: MemoryStore, decision: str, hypothesis: str, realised: float, note: str = ""
+    store: Store, decision: str, hypothesis: str, realised: float, note: str = ""
 ) -> Answer:
     """Record the value, 0 to 1, that a declined option really had. Only if observed: never
     estimate."""
@@ -101,7 +101,7 @@ def resolve(
 
 
 def update(
-    store: MemoryStore,
+    store: Store,
     id: str,
     text: str | None = None,
     steps: list[str] | None = None,
@@ -117,22 +117,22 @@ def update(
     return described(store, store.update(id, **given))
 
 
-def relate(store: MemoryStore, from_id: str, to_id: str, type: str) -> Answer:
+def relate(store: Store, from_id: str, to_id: str, type: str) -> Answer:
     """Link two memories, with a `type` such as fixed_by or caused_by."""
     return {"id": store.relate(from_id, to_id, type).id}
 
 
-def merge(store: MemoryStore, keep_id: str, ids: list[str]) -> Answer:
+def merge(store: Store, keep_id: str, ids: list[str]) -> Answer:
     """Fold memories that say the same into one, which takes over their evidence and edges."""
     return described(store, store.merge(keep_id, *ids))
 
 
-def revive(store: MemoryStore, id: str) -> Answer:
+def revive(store: Store, id: str) -> Answer:
     """Undo a forget, a supersession or a merge of this memory."""
     return described(store, store.revive(id))
 
 
-def review(store: MemoryStore, keep: list[str] | None = None) -> Answer:
+def review(store: Store, keep: list[str] | None = None) -> Answer:
     """List what needs a decision: duplicates, outdated, contested or failing memories, and more.
     Pass one item's ids as `keep` if it is right as it is; it then does not come back."""
     if keep:
@@ -154,12 +154,12 @@ def review(store: MemoryStore, keep: list[str] | None = None) -> Answer:
     )
 
 
-def forget(store: MemoryStore, id: str) -> Answer:
+def forget(store: Store, id: str) -> Answer:
     """Hide a memory that is wrong or unwanted. For a doubtful belief, contradict instead."""
     return {"forgotten": store.forget(id).id}
 
 
-def _answering_back(store: MemoryStore, record: MemoryRecord, new_id: str) -> Answer:
+def _answering_back(store: Store, record: MemoryRecord, new_id: str) -> Answer:
     answer = described(store, record)
     if record.id != new_id:
         return answer | {"repeat": True}
@@ -170,7 +170,7 @@ def _answering_back(store: MemoryStore, record: MemoryRecord, new_id: str) -> An
     return answer | present({"similar": [_short(store, hit.record) for hit in near]})
 
 
-def _short(store: MemoryStore, record: MemoryRecord) -> Answer:
+def _short(store: Store, record: MemoryRecord) -> Answer:
     whole = described(store, record) | {"text": cut(record.text, _SHORT)}
     return {
         name: value for name, value in whole.items() if name not in ("kind", "confidence", "more")

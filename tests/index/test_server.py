@@ -2,15 +2,23 @@
 
 import random
 import shutil
+import ssl
+import time
 import traceback
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import trustme
 
 from scema_memory import IndexUnavailableError
 from scema_memory.index.server import bodies
+from scema_memory.index.server.connection import Connection
 from scema_memory.recall.gather import DEPTH
+from scema_memory.settings import load
+from scripts.nodes import free_port
+from tests.qdrant_stand_in import StandIn
 from tests.support import DAY, START, Words, ids
 
 UPSERT, QUERY = "POST .*/points/batch", "POST .*/query/batch"
@@ -175,3 +183,85 @@ def test_requests_stay_under_the_limit(remote, qdrant, monkeypatch):
         store.recall("x")
     monkeypatch.setattr(bodies, "REQUEST_BYTES", qdrant.limit)
     assert len(store.recall(vectors[0], k=50)) == 20
+
+
+def test_a_restored_snapshot_takes_the_position_back_with_the_points(remote, qdrant):
+    store = remote()
+    store.remember("apple", id="a")
+    store.sync()
+    [name] = qdrant.names()
+    points = qdrant.snapshot(name)
+    store.update("a", text="walrus")
+    store.remember("penguin", id="p")
+    store.sync()
+    qdrant.restore(name, points)
+    assert ids(store.recall("penguin", k=1)) == ["p"] and store.verify().ok
+    store.erase("a")
+    qdrant.restore(*qdrant.names(), points)
+    assert ids(store.recall("apple")) == ["p"] and store.verify().ok
+
+
+def test_the_next_address_is_tried_and_an_erasure_waits_for_every_node(remote, qdrant):
+    qdrant.peers = [True, True, False]
+    store = remote(qdrant_url=f"http://127.0.0.1:{free_port()}, {qdrant.url}", qdrant_deadline=5)
+    store.remember_many({"id": id, "text": "apple"} for id in "abc")
+    assert len(store.recall("apple")) == 3 and store.erase("a").server_pending
+    qdrant.peers = [True] * 3
+    assert not store.erase("b").server_pending
+
+
+def test_callers_do_not_queue_behind_one_that_waits(remote, qdrant):
+    store = remote(qdrant_deadline=20)
+    store.remember("apple")
+    store.sync()
+    qdrant.faults = [(QUERY, 429, {"Retry-After": "2"})]
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(store.recall, "apple")
+        while qdrant.faults:
+            time.sleep(0.01)
+        assert store.recall("apple") and not waiting.done()
+
+
+def test_a_strict_modes_caps_are_kept(remote, qdrant):
+    qdrant.caps = dict.fromkeys(
+        ("max_query_limit", "search_max_hnsw_ef", "upsert_max_batchsize"), 16
+    )
+    qdrant.caps["search_max_batchsize"] = 3
+    store = remote()
+    store.remember_many({"text": f"apple {n}"} for n in range(60))
+    assert len(store.recall("apple", k=60)) == 60
+
+
+@pytest.mark.parametrize(
+    ("trouble", "cause"),
+    [
+        ({"version": "1.15.5"}, "version 1.15.5, and we need 1.16"),
+        ({"prefix": "/elsewhere"}, "check qdrant_url and the proxy"),
+        ({"faults": [("PUT .*/index", 507)]}, "out of disk"),
+        ({"faults": [("PUT .*", 403)]}, "must allow writing"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_leaves_nothing_behind(remote, qdrant, trouble, cause):
+    vars(qdrant).update(trouble)
+    store = remote()
+    store.remember("apple")
+    with pytest.raises(IndexUnavailableError, match=cause) as raised:
+        store.recall("apple")
+    assert "when it is back" not in str(raised.value) and qdrant.names() == []
+
+
+def test_tls_with_a_private_ca_and_a_path_prefix(opened, tmp_path):
+    ca, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    ca.issue_cert("127.0.0.1").configure_cert(context)
+    ca.cert_pem.write_to_path(ca_file := tmp_path / "ca.pem")
+    with StandIn(context) as server:
+        server.prefix, url = "/qdrant", f"https://{server.address}/qdrant/"
+        opened().remember("apple")
+        with pytest.raises(IndexUnavailableError, match="qdrant_ca_file"):
+            opened(qdrant_url=url).recall("apple")
+        assert opened(qdrant_url=url, qdrant_ca_file=ca_file).recall("apple")
+
+
+def test_an_address_without_a_port_has_its_schemes(root):
+    settings = load(root, {"qdrant_url": "https://one.example/qdrant, http://two.example"})
+    assert Connection(settings).address == "one.example:443, two.example:80"

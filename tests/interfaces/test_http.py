@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import httpx2
 import pytest
-from fastapi.testclient import TestClient
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+from starlette.testclient import TestClient
 
 from scema_memory.interfaces.http.app import create_app
-from scema_memory.interfaces.http.guard import MAX_BODY
 from scema_memory.interfaces.http.tokens import Grant, issue
+from scema_memory.remote.protocol import MAX_BODY
 from tests.support import cli
 
 

@@ -1,18 +1,19 @@
 """A verb is declared once, and every front follows."""
 
+import json
 import subprocess
 import sys
 
 import pytest
 
 from scema_memory.interfaces.cli.arguments import METHODS
-from scema_memory.interfaces.http.app import create_app
+from scema_memory.interfaces.http.description import description
 from scema_memory.store.declaration import VERBS
 from tests.support import PROJECT
 
 
-def test_every_verb_reaches_http_and_the_command_line_with_its_arguments_described(store):
-    api = create_app(store, "secret").openapi()
+def test_every_verb_reaches_http_and_the_command_line_with_its_arguments_described():
+    api = json.loads(description())
     assert {f"/v1/{name.removesuffix('_file')}" for name in VERBS} <= api["paths"].keys()
     assert VERBS.keys() - METHODS.values() == {"remember_many"}
     assert all(a.description for verb in VERBS.values() for a in verb.arguments.values())

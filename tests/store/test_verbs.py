@@ -1,6 +1,7 @@
-"""The contract of each verb, on each engine."""
+"""The contract of each verb: on each engine, and through `RemoteStore`."""
 
 import json
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from unittest.mock import patch
 
@@ -8,9 +9,22 @@ import numpy as np
 import pytest
 
 from scema_memory import Belief, InvalidInputError, MemoryRecord, NotFoundError, self_ignore
+from tests.conftest import ENGINES
+from tests.serving import remote_twin, served
 from tests.support import DAY, START, Words, ids, logs
 
-pytestmark = pytest.mark.usefixtures("engine")
+pytestmark = pytest.mark.parametrize("engine", [*ENGINES, "remote"], indirect=True)
+
+
+@pytest.fixture
+def opened(opened, engine):
+    with ExitStack() as stack:
+
+        def open_remote(*path, **arguments):
+            url = stack.enter_context(served(store := opened(*path, **arguments)))
+            return stack.enter_context(remote_twin(store, url))
+
+        yield open_remote if engine == "remote" else opened
 
 
 def test_nothing_is_created_until_the_first_write(store):

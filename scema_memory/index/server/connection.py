@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import urllib3
 from pydantic_core import from_json, to_json
-
 from urllib3 import BaseHTTPResponse as Response
+
 from scema_memory.errors import IndexUnavailableError, StaleError
 from scema_memory.network import pool_for
 from scema_memory.settings import Settings
@@ -141,14 +141,16 @@ class Connection:
         return answer.get("result", answer)
 
     def _while_alive(self, node: int, request: Request, body: bytes | None) -> Response:
-        """A cluster takes 10 s and more to give up a frozen replica, and only if the write waits."""
+        """A cluster takes 10 s or more to give up a frozen replica, and only if a write waits."""
         deadline = self._settings.qdrant_deadline
         sent = self._threads.submit(self._exchange, node, request, body, deadline + _GIVING_UP)
         while not wait([sent], min(1, deadline / 4)).done:
             self._exchange(node, Request("GET", "/"), None, deadline / 4)
         return sent.result()
 
-    def _exchange(self, node: int, request: Request, body: bytes | None, timeout: float) -> Response:
+    def _exchange(
+        self, node: int, request: Request, body: bytes | None, timeout: float
+    ) -> Response:
         try:
             return self._pools[node].urlopen(
                 request.method,

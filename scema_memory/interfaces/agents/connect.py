@@ -14,6 +14,7 @@ from platformdirs import user_config_path
 from scema_memory.errors import InvalidInputError
 from scema_memory.interfaces.agents.hook import GIVING, STORING
 from scema_memory.interfaces.agents.project import namespace_of, project_of
+from scema_memory.interfaces.place import Place
 from scema_memory.log import disk
 
 _NAME, _TIMEOUT = "scema-memory", 30
@@ -21,12 +22,13 @@ Edit = Callable[[Any, list[str] | None], None]
 """Puts our command into a file's settings, or with None takes it out."""
 
 
-def connect(agent: str, root: Path, namespace: str | None, write: bool, remove: bool) -> str:
+def connect(agent: str, place: Place, write: bool, remove: bool) -> str:
     """Returns what to tell the user. Nothing is written unless every file can be read."""
-    project = project_of(Path.cwd())
+    project, namespace = project_of(Path.cwd()), place.namespace
     if not namespace and agent != "claude-desktop":
         namespace = namespace_of(project)
-    command = [sys.executable, "-P", "-m", "scema_memory", f"--root={root.absolute()}"]
+    where = f"--url={place.url}" if place.url else f"--root={place.folder}"
+    command = [sys.executable, "-P", "-m", "scema_memory", where]
     command += [f"--namespace={namespace}"] if namespace else []
     files = _files(agent, project)
     if not (write or remove):

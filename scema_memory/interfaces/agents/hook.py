@@ -15,12 +15,14 @@ from pydantic import BaseModel
 from scema_memory.children import spawn
 from scema_memory.errors import ScemaError, explain
 from scema_memory.interfaces.agents.project import namespace_of, project_of
+from scema_memory.interfaces.place import Place
 from scema_memory.log import disk
 from scema_memory.log.root import ignore_all
-from scema_memory.model.values import DEFAULT_NAMESPACE, digest
+from scema_memory.model.values import digest
 from scema_memory.recall.context import Packer, estimate_tokens
 from scema_memory.recall.hits import Hit
 from scema_memory.store.memory_store import MemoryStore
+from scema_memory.store.store import Store
 from scema_memory.text.escapes import inert
 from scema_memory.text.times import iso
 
@@ -29,7 +31,7 @@ _SECONDS_TO_GIVE, _SECONDS_TO_STORE = 5, 20
 _BRIEF_TOKENS, _PROMPT_TOKENS = 2500, 1200  # Claude Code cuts output of over 10,000 characters
 _CANDIDATES, _MOST_HITS, _PROMPT_CHARACTERS = 30, 8, 4000
 _SHORT_BACKLOG = 250  # lines; a prompt's hook indexes so many itself
-_MOST_BYTES = 32 << 20  # of a transcript at a time; the next event takes the rest
+_MOST_BYTES = 12 << 20  # of a transcript at a time, to fit a request; the next event takes more
 
 
 class Event(BaseModel):
@@ -51,17 +53,17 @@ class Conversation(BaseModel):
     """The bytes of each transcript that are stored, so that an erased turn does not return."""
 
 
-def hook(root: Path, namespace: str | None) -> None:
+def hook(place: Place) -> None:
     try:
         event = Event.model_validate(
             json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
         )
-        if event.hook_event_name in GIVING + STORING and (text := _answer(root, namespace, event)):
+        if event.hook_event_name in GIVING + STORING and (text := _answer(place, event)):
             output = {"hookEventName": event.hook_event_name, "additionalContext": text}
             print(json.dumps({"hookSpecificOutput": output}), flush=True)
     except Exception as error:  # noqa: BLE001
         cause = explain(error) if isinstance(error, ValueError) else error
-        leave_trace(root, f"a hook failed: {cause}")
+        leave_trace(place.folder, f"a hook failed: {cause}")
 
 
 def folder_in(root: Path) -> Path:
@@ -79,31 +81,32 @@ def leave_trace(root: Path, message: str) -> None:
         log.write(f"{iso(time.time(), None)} {inert(message)}\n".encode(errors="replace"))
 
 
-def _answer(root: Path, namespace: str | None, event: Event) -> str:
-    store = MemoryStore(root, namespace=namespace)
+def _answer(place: Place, event: Event) -> str:
+    store = place.open()
     try:
-        handle = store
-        if store.namespace == DEFAULT_NAMESPACE and not (namespace or os.getenv("SCEMA_NAMESPACE")):
-            handle = store.scoped(namespace_of(project_of(event.cwd)))
-        with _deadline(store, event), _conversation(handle, event) as conversation:
-            if event.hook_event_name == "SessionStart":
-                return _start(handle, event, conversation)
-            if event.hook_event_name == "UserPromptSubmit":
-                return _prompt(handle, event, conversation)
-            _store_turns(handle, event, conversation)
-            return ""
+        with _deadline(store, event):
+            handle = store.scoped(
+                place.chosen_namespace(store) or namespace_of(project_of(event.cwd))
+            )
+            with _conversation(place.folder, handle.namespace, event) as conversation:
+                if event.hook_event_name == "SessionStart":
+                    return _start(handle, event, conversation)
+                if event.hook_event_name == "UserPromptSubmit":
+                    return _prompt(handle, event, conversation)
+                _store_turns(handle, place.folder, event, conversation)
+                return ""
     finally:
         store.close(exiting=True)
 
 
-def _start(store: MemoryStore, event: Event, conversation: Conversation) -> str:
+def _start(store: Store, event: Event, conversation: Conversation) -> str:
     if event.source != "resume":
         conversation.given, conversation.since = set(), int(store.now())
     _catch_up(store, _SHORT_BACKLOG)
     return _unseen(store, store.brief(max_tokens=_BRIEF_TOKENS).hits, _BRIEF_TOKENS, conversation)
 
 
-def _prompt(store: MemoryStore, event: Event, conversation: Conversation) -> str:
+def _prompt(store: Store, event: Event, conversation: Conversation) -> str:
     prompt = event.prompt[:_PROMPT_CHARACTERS].encode(errors="replace").decode()
     if not prompt.strip() or not store.recall(k=1) or _catch_up(store, _SHORT_BACKLOG):
         return ""
@@ -116,7 +119,7 @@ def _prompt(store: MemoryStore, event: Event, conversation: Conversation) -> str
     return _unseen(store, hits[: pinned + _MOST_HITS], _PROMPT_TOKENS, conversation)
 
 
-def _unseen(store: MemoryStore, hits: list[Hit], budget: int, conversation: Conversation) -> str:
+def _unseen(store: Store, hits: list[Hit], budget: int, conversation: Conversation) -> str:
     """One that has changed since it was given is given again."""
 
     def mark(hit: Hit) -> str:
@@ -128,7 +131,7 @@ def _unseen(store: MemoryStore, hits: list[Hit], budget: int, conversation: Conv
     return block.text
 
 
-def _store_turns(store: MemoryStore, event: Event, conversation: Conversation) -> None:
+def _store_turns(store: Store, root: Path, event: Event, conversation: Conversation) -> None:
     if not (event.transcript_path and (path := event.transcript_path.expanduser()).name):
         return
     with open(path, "rb") as file:
@@ -141,27 +144,29 @@ def _store_turns(store: MemoryStore, event: Event, conversation: Conversation) -
     lines = io.BytesIO(first + new if codex else new)
     written = store.import_file(lines, format="codex" if codex else "claude-code", index=False)
     if written.unreadable > (not new.endswith(b"\n")):
-        leave_trace(store.root, f"{written.unreadable} entries of {path} could not be read")
+        leave_trace(root, f"{written.unreadable} entries of {path} could not be read")
     if written.added:
         _catch_up(store, 0)
     conversation.read[key] = start + new.rfind(b"\n") + 1  # the last line may be half written
 
 
-def _catch_up(store: MemoryStore, short: int) -> bool:
+def _catch_up(store: Store, short: int) -> bool:
     """Whether the index is too far behind to wait for. Another process then sees to it."""
-    lag = store.lag()
-    if behind := (lag or 0) > short or store.awaits_download():
+    if not isinstance(store, MemoryStore):  # a service sees to its own
+        return False
+    if behind := (store.lag() or 0) > short or store.awaits_download():
         _index_elsewhere(store)
     return behind
 
 
-def _index_elsewhere(store: MemoryStore) -> None:
-    spawn("scema_memory.interfaces.agents.catch_up", store.root, detached=True)
+def _index_elsewhere(store: Store) -> None:
+    if isinstance(store, MemoryStore):
+        spawn("scema_memory.interfaces.agents.catch_up", store.root, detached=True)
 
 
 @contextmanager
-def _conversation(store: MemoryStore, event: Event) -> Iterator[Conversation]:
-    path = folder_in(store.root) / f"{digest(store.namespace, event.session_id)}.json"
+def _conversation(root: Path, namespace: str, event: Event) -> Iterator[Conversation]:
+    path = folder_in(root) / f"{digest(namespace, event.session_id)}.json"
     conversation = Conversation()
     with suppress(FileNotFoundError, ValueError):
         conversation = Conversation.model_validate_json(path.read_bytes())
@@ -171,7 +176,7 @@ def _conversation(store: MemoryStore, event: Event) -> Iterator[Conversation]:
 
 
 @contextmanager
-def _deadline(store: MemoryStore, event: Event) -> Iterator[None]:
+def _deadline(store: Store, event: Event) -> Iterator[None]:
     """It interrupts as Ctrl-C does, which every verb survives."""
     seconds = _SECONDS_TO_GIVE if event.hook_event_name in GIVING else _SECONDS_TO_STORE
     usual = signal.signal(signal.SIGALRM, signal.default_int_handler)

@@ -44,6 +44,7 @@ def _flag(help: str, **how: Any) -> dict[str, Any]:
 
 _EVERYWHERE: Options = {
     "--root": {"help": "Else SCEMA_ROOT, else ./.scema if it exists, else your data folder."},
+    "--url": {"help": "A service to use instead; else SCEMA_URL. Its token is SCEMA_TOKEN."},
     "--namespace": {},
     "--json": _flag("Print JSON."),
 }
@@ -54,6 +55,11 @@ _SERVING: Options = {
     "--host": {"help": "The address to bind (127.0.0.1)."},
     "--port": {"help": "8765; 0 takes a free one.", "type": int},
     "--allow-host": {"help": "A further name that clients may call it by.", "action": "append"},
+    "--max-waiting": {"help": "The most calls of one namespace at once (128).", "type": int},
+    "--max-rate": {"help": "The most calls a second of one namespace (1000).", "type": int},
+}
+_ALSO_READ: Options = {
+    "--also-read": {"help": "Also recall from this namespace.", "action": "append"}
 }
 _BY_HAND: dict[str, Options] = {
     "reinforce": {
@@ -87,10 +93,14 @@ _BY_HAND: dict[str, Options] = {
     "sync": {
         "--no-optimise": _flag("Do not wait for HNSW.", action="store_false", dest="optimise")
     },
-    "mcp": _READ_ONLY
-    | {"--also-read": {"help": "Also recall from this namespace.", "action": "append"}},
+    "mcp": _READ_ONLY | _ALSO_READ,
     "serve": _SERVING,
-    "token": _READ_ONLY,
+    "token": _READ_ONLY
+    | _ALSO_READ
+    | {
+        "--ttl": {"help": "The seconds until it expires.", "type": float},
+        "--expires": {"help": "The date or time when it expires."},
+    },
     "demo": {"--serve": _flag("Then open the inspector on it.")} | _SERVING,
 }
 """Options that the library lacks, or that take the place of a derived one."""

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,9 +16,13 @@ from scema_memory.errors import InvalidInputError, validating
 from scema_memory.exchange.importing import opened
 from scema_memory.exchange.snapshot import ForeignSnapshotError
 from scema_memory.interfaces.cli.progress import reporting
-from scema_memory.model.values import MAX_TEXT
+from scema_memory.interfaces.place import Place
+from scema_memory.model.values import MAX_TEXT, check_name
+from scema_memory.remote.store import RemoteStore
 from scema_memory.store.memory_store import MemoryStore
+from scema_memory.store.store import Store
 from scema_memory.text.escapes import inert
+from scema_memory.text.times import seconds
 
 _LONG_BACKLOG = 500  # lines; indexing them takes long enough to deserve a bar
 PRINTED = object()
@@ -33,7 +38,7 @@ def write_json(parts: Iterable[bytes], opening: bytes = b"", closing: bytes = b"
     out.flush()
 
 
-def _remember(store: MemoryStore, text: str, **details: Any) -> object:
+def _remember(store: Store, text: str, **details: Any) -> object:
     if text == "-":
         with validating("standard input"):
             data = sys.stdin.buffer.read(MAX_TEXT + 8)
@@ -42,48 +47,48 @@ def _remember(store: MemoryStore, text: str, **details: Any) -> object:
     return store.remember(text, **details)
 
 
-def _reinforce(store: MemoryStore, success: Sequence[bool] = (), **more: Any) -> object:
+def _reinforce(store: Store, success: Sequence[bool] = (), **more: Any) -> object:
     if len(set(success)) != 1:
         raise InvalidInputError("give either --success or --failure")
     return store.reinforce(success=success[0], **more)
 
 
-def _set_ttl(store: MemoryStore, id: str, seconds: Any) -> object:
+def _set_ttl(store: Store, id: str, seconds: Any) -> object:
     return store.set_ttl(id, None if seconds == "none" else seconds)
 
 
-def _recall(
-    store: MemoryStore, query: str | None = None, vector: Any = None, **more: Any
-) -> object:
+def _recall(store: Store, query: str | None = None, vector: Any = None, **more: Any) -> object:
     if query is not None and vector is not None:
         raise InvalidInputError("give a query or --vector, not both")
     asked = query if vector is None else vector
-    if asked is not None and (store.lag() or 0) > _LONG_BACKLOG:
+    if asked is not None and isinstance(store, MemoryStore) and (store.lag() or 0) > _LONG_BACKLOG:
         with reporting() as progress:
             store.sync(optimise=False, progress=progress)
     return store.recall(asked, **more)
 
 
-def _observe(store: MemoryStore, messages: str = "-", **details: Any) -> object:
+def _observe(store: Store, messages: str = "-", **details: Any) -> object:
     with opened(sys.stdin.buffer if messages == "-" else messages) as file, validating("messages"):
         given = from_json(file.read().decode("utf-8-sig"))
     return store.observe(given, **details)
 
 
-def _import(store: MemoryStore, file: str, dry_run: bool = False, **how: Any) -> object:
+def _import(store: Store, file: str, dry_run: bool = False, **how: Any) -> object:
     source = sys.stdin.buffer if file == "-" else file
     with reporting() as progress:
         if dry_run:
             with _copy_of(store) as copy:
                 return copy.import_file(source, index=False, progress=progress, **how)
         written = store.import_file(source, progress=progress, **how)
-        if written.added and store.lag() == 0:
+        if written.added and isinstance(store, MemoryStore) and store.lag() == 0:
             store.sync(progress=progress)
     return written
 
 
 @contextmanager
-def _copy_of(store: MemoryStore) -> Iterator[MemoryStore]:
+def _copy_of(store: Store) -> Iterator[MemoryStore]:
+    if not isinstance(store, MemoryStore):
+        raise InvalidInputError("--dry-run needs the store's folder, and does not work over --url")
     with tempfile.TemporaryDirectory() as folder:
         with suppress(FileNotFoundError):
             shutil.copytree(store.root / "memory", Path(folder, "memory"))
@@ -93,7 +98,8 @@ def _copy_of(store: MemoryStore) -> Iterator[MemoryStore]:
             yield copy
 
 
-def _export(store: MemoryStore, named: bool) -> object:
+def _export(store: Store, place: Place) -> object:
+    named = place.namespace or (isinstance(store, RemoteStore) and store.about.limited)
     if named and len(store.namespaces()) > 1:
         print(f"exporting only the namespace {inert(repr(store.namespace))}", file=sys.stderr)
     for line in store.export(all_namespaces=not named):
@@ -102,12 +108,12 @@ def _export(store: MemoryStore, named: bool) -> object:
     return PRINTED
 
 
-def _snapshot(store: MemoryStore, **kind: Any) -> object:
+def _snapshot(store: Store, **kind: Any) -> object:
     write_json([store.snapshot(**kind)])
     return PRINTED
 
 
-def _restore(store: MemoryStore, file: str, replace: bool = False) -> object:
+def _restore(store: Store, file: str, replace: bool = False) -> object:
     with opened(sys.stdin.buffer if file == "-" else file) as source:
         data = source.read()
     try:
@@ -123,31 +129,31 @@ def _confirm(question: str, done: str) -> None:
         raise InvalidInputError(f"nothing was {done}; answer y, or pass --yes")
 
 
-def _erase(store: MemoryStore, id: str, ids: Sequence[str] = (), yes: bool = False) -> object:
+def _erase(store: Store, id: str, ids: Sequence[str] = (), yes: bool = False) -> object:
     if not yes:
         what = f"{1 + len(ids)} memories and their" if ids else f"the memory {id!r} and its"
         _confirm(f"Erase {what} history for good?", "erased")
     return store.erase(id, *ids)
 
 
-def _erase_namespace(store: MemoryStore, name: str, yes: bool = False) -> object:
+def _erase_namespace(store: Store, name: str, yes: bool = False) -> object:
     if not yes:
         _confirm(f"Erase everything in the namespace {name!r} for good?", "erased")
     return store.erase_namespace(name)
 
 
-def _sync(store: MemoryStore, **how: Any) -> object:
+def _sync(store: Store, **how: Any) -> object:
     with reporting() as progress:
         store.sync(progress=progress, **how)
     return store.stats()
 
 
-def _verify(store: MemoryStore) -> object:
+def _verify(store: Store) -> object:
     with reporting() as progress:
         return store.verify(progress=progress)
 
 
-def _rebuild(store: MemoryStore, **how: Any) -> object:
+def _rebuild(store: Store, **how: Any) -> object:
     with reporting() as progress:
         report = store.rebuild(progress=progress, **how)
         if not report.dry_run and any(report.points.values()):
@@ -155,19 +161,20 @@ def _rebuild(store: MemoryStore, **how: Any) -> object:
     return report
 
 
-def _mcp(store: MemoryStore, read_only: bool = False, also_read: Sequence[str] = ()) -> object:
+def _mcp(store: Store, read_only: bool = False, also_read: Sequence[str] = ()) -> object:
     from scema_memory.interfaces.mcp import serve_stdio
 
+    read_only |= isinstance(store, RemoteStore) and store.about.read_only
     serve_stdio(store, read_only=read_only, also_read=also_read)
     return PRINTED
 
 
 def _connect(
-    store: MemoryStore, agent: str, named: bool, write: bool = False, remove: bool = False
+    store: Store, agent: str, place: Place, write: bool = False, remove: bool = False
 ) -> object:
     from scema_memory.interfaces.agents.connect import connect
 
-    told = connect(agent, store.root, store.namespace if named else None, write, remove)
+    told = connect(agent, place._replace(namespace=place.chosen_namespace(store)), write, remove)
     print(*map(inert, told.split("\n")), sep="\n")
     return PRINTED
 
@@ -179,12 +186,28 @@ def _serve(store: MemoryStore, **where: Any) -> object:
     return PRINTED
 
 
-def _token(store: MemoryStore, named: bool, read_only: bool = False) -> object:
+def _token(
+    store: Store,
+    place: Place,
+    read_only: bool = False,
+    also_read: Sequence[str] = (),
+    ttl: float | None = None,
+    expires: str | None = None,
+) -> object:
     from scema_memory.interfaces.http.tokens import Grant, issue
 
-    if not (secret := os.environ.get("SCEMA_TOKEN")):
+    if not (secret := os.environ.get("SCEMA_TOKEN", "").strip()):
         raise InvalidInputError("set SCEMA_TOKEN to the service's token; others derive from it")
-    return issue(secret, Grant(store.namespace if named else None, read_only))
+    namespace = place.chosen_namespace(store)
+    with validating():
+        if also_read and not namespace:
+            raise ValueError("--also-read goes with --namespace")
+        shared = [check_name(name, "--also-read") for name in also_read]
+        ends = [seconds(expires)] if expires else []
+        ends += [] if ttl is None else [seconds(time.time() + ttl)]
+        if any(end <= time.time() for end in ends):
+            raise ValueError("the token would have expired already")
+    return issue(secret, Grant(namespace, read_only, shared, min(ends, default=None)))
 
 
 SPECIAL: dict[str, Callable[..., Any]] = {

@@ -5,21 +5,21 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
-from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
 
 from scema_memory.errors import InvalidInputError, NotFoundError, ScemaError
-from scema_memory.interfaces.cli.arguments import METHODS, parse
+from scema_memory.interfaces.cli.arguments import COMMANDS, METHODS, parse
 from scema_memory.interfaces.cli.commands import PRINTED, SPECIAL, write_json
-from scema_memory.model.values import DEFAULT_NAMESPACE
+from scema_memory.interfaces.place import place_of
 from scema_memory.store.declaration import VERBS
 from scema_memory.store.memory_store import MemoryStore
 from scema_memory.text.escapes import inert
 
 # Without a store, their empty answer would look like success.
-_NEED_A_STORE = ("export", "snapshot", "verify", "rebuild")
+_NEED_A_STORE = ("export", "snapshot", "verify", "rebuild", "revoke")
+_WITHOUT_A_SERVICE = ("serve", "token", "demo")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,7 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ScemaError, OSError) as error:
         print(f"scema-memory: {inert(str(error))}", file=sys.stderr)
         # To an agent, 2 from a hook means that the prompt is to be blocked.
-        return 2 if isinstance(error, InvalidInputError) and "hook" not in words else 1
+        is_hook = next((word for word in words if word in COMMANDS), None) == "hook"
+        return 2 if isinstance(error, InvalidInputError) and not is_hook else 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 
@@ -42,24 +43,20 @@ def _utf8(word: str) -> str:
     return word.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
-def _default_root() -> Path:
-    if named := os.environ.get("SCEMA_ROOT"):
-        return Path(named)
-    if (local := Path(".scema")).is_dir():
-        return local
-    from platformdirs import user_data_path
-
-    return user_data_path("scema-memory")
-
-
 def _run(
     command: str,
     root: str | None = None,
+    url: str | None = None,
     namespace: str | None = None,
     json: bool = False,
     explain: bool = False,
     **arguments: Any,
 ) -> int:
+    place = place_of(root, url, namespace)
+    if command in _WITHOUT_A_SERVICE:
+        if url:
+            raise InvalidInputError(f"{command} works on this machine, and takes no --url")
+        place = place._replace(url=None)
     if command == "demo":
         from scema_memory.interfaces.cli.demo import demo
 
@@ -68,21 +65,21 @@ def _run(
     if command == "hook":
         from scema_memory.interfaces.agents.hook import hook
 
-        hook(Path(root or _default_root()).expanduser(), namespace)
+        hook(place)
         return 0
-    store = MemoryStore(root or _default_root(), namespace=namespace)
-    if command in _NEED_A_STORE and not (store.root / "memory").is_dir():
-        raise NotFoundError(f"there is no store at {store.root}; check --root and SCEMA_ROOT")
+    store = place.open()
+    absent = isinstance(store, MemoryStore) and not (store.root / "memory").is_dir()
+    if absent and command in _NEED_A_STORE:
+        raise NotFoundError(f"there is no store at {place.folder}; check --root and SCEMA_ROOT")
     if command in ("export", "token", "connect"):  # these have their own default namespace
-        in_file = command != "export" and store.namespace != DEFAULT_NAMESPACE
-        arguments["named"] = bool(namespace or os.environ.get("SCEMA_NAMESPACE") or in_file)
+        arguments["place"] = place
     try:
         if command in SPECIAL:
             result = SPECIAL[command](store, **arguments)
         else:
             result = VERBS[name := METHODS[command]].call(getattr(store, name), arguments)
         if result is not PRINTED:
-            _show(result, json, explain, store.timezone)
+            _show(result, json, explain, None if json else store.timezone)
         return 1 if command == "verify" and not result.ok else 0
     finally:
         store.close(exiting=command in ("recall", "context", "import", "rebuild", "sync"))

@@ -1,6 +1,6 @@
 """What every request passes first: its Host, its Origin, its token and its size."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -8,10 +8,11 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from scema_memory.interfaces.http.tokens import grant_of
+from scema_memory.errors import NotAllowedError
+from scema_memory.interfaces.http.tokens import Grant
+from scema_memory.model.values import digest
+from scema_memory.remote.protocol import MAX_BODY, TOO_LARGE
 
-MAX_BODY = 16 << 20
-_TOO_LARGE = f"the body is over the limit of {MAX_BODY:,} bytes"
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HEADERS = {
     "Content-Security-Policy": (
@@ -32,9 +33,13 @@ class Guard:
     """`public` paths hold no memory, and need no token."""
 
     def __init__(
-        self, app: ASGIApp, secret: str, hosts: Iterable[str], public: Iterable[str]
+        self,
+        app: ASGIApp,
+        grant_of: Callable[[bytes], Grant],
+        hosts: Iterable[str],
+        public: Iterable[str],
     ) -> None:
-        self._app, self._secret, self._public = app, secret, set(public)
+        self._app, self._grant_of, self._public = app, grant_of, set(public)
         self._hosts = {*_LOOPBACK, *(_hostname(host) or host.lower() for host in hosts)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -46,7 +51,7 @@ class Guard:
             nonlocal received
             message = await receive()
             if (received := received + len(message.get("body", b""))) > MAX_BODY:
-                raise HTTPException(413, _TOO_LARGE)
+                raise HTTPException(413, TOO_LARGE)
             return message
 
         async def hardened(message: Message) -> None:
@@ -68,13 +73,14 @@ class Guard:
             return problem(403, "requests from another origin are refused")
         if scope["path"] not in self._public:
             scheme, _, token = headers.get("authorization", "").partition(" ")
-            grant = grant_of(self._secret, token.strip().encode("latin-1"))
-            if scheme.lower() != "bearer" or grant is None:
-                challenge = {"WWW-Authenticate": "Bearer"}
-                return problem(401, "send a valid token: Authorization: Bearer TOKEN", challenge)
-            scope["grant"] = grant
+            token = token.strip() if scheme.lower() == "bearer" else ""
+            try:
+                scope["grant"] = self._grant_of(token.encode("latin-1"))
+            except NotAllowedError as refusal:
+                return problem(401, str(refusal), {"WWW-Authenticate": "Bearer"})
+            scope["caller"] = digest(token)
         if int(headers.get("content-length", 0)) > MAX_BODY:
-            return problem(413, _TOO_LARGE)
+            return problem(413, TOO_LARGE)
         return None
 
 

@@ -2,16 +2,18 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import IO, Annotated
 
 from scema_memory.catalog.queries import Catalog
-from scema_memory.errors import ScemaError, validating
+from scema_memory.errors import InvalidInputError, ScemaError, validating
 from scema_memory.exchange import export, snapshot
 from scema_memory.exchange.formats import Format
 from scema_memory.exchange.importing import Importing
+from scema_memory.log.revocations import Revocations, What
 from scema_memory.model.lines import Line
 from scema_memory.model.values import KINDS, Kind, Name, Text
 from scema_memory.progress import silent
@@ -100,13 +102,26 @@ class KeepingVerbs(Handle):
 
     @verb("all")
     def erase_namespace(self, name: Name) -> Erasure:
-        """Remove every byte of a namespace from the disk. It cannot be undone.
+        """Remove every byte of a namespace from the disk, and revoke its tokens, for good.
 
         :param name: The namespace.
         """
         if name != self._namespace:
             self._require_unscoped("erase another namespace")
+        if self._live.root.exists():  # first, so that nobody writes to it again
+            self._revoke("namespace", name)
         return erase(self._live, self._setup, name, None)
+
+    @verb("all")
+    def revoke(self, token: Text) -> None:
+        """Refuse one limited token of the service from now on.
+
+        :param token: As `scema-memory token` printed it.
+        """
+        self._require_unscoped("revoke a token")
+        if not re.fullmatch(r"[\w-]+\.[0-9a-f]{64}", token := token.strip()):
+            raise InvalidInputError("it is no limited token; to end them all, change SCEMA_TOKEN")
+        self._revoke("token", token)
 
     @verb("read")
     def namespaces(self) -> list[str]:
@@ -166,3 +181,7 @@ class KeepingVerbs(Handle):
         """
         self._require_unscoped("rebuild the whole store")
         return rebuild(self._live, self._setup, kind, model, dry_run, progress)
+
+    def _revoke(self, what: What, name: str) -> None:
+        with self._live.locked(create=True):
+            Revocations(self._live.root.memory).add(what, name)

@@ -30,6 +30,12 @@ MAX_K = 10_000
 Asked = Annotated[str | Embedding, PlainValidator(lambda given: given, str | list[float])]
 
 
+def check_depth(count: int | None) -> int:
+    if count is None or count > MAX_K:
+        raise InvalidInputError(f"with a query, k plus offset is at most {MAX_K:,}, got {count}")
+    return count
+
+
 class ReadingVerbs(Handle):
     @verb("read")
     def recall(
@@ -194,10 +200,7 @@ class ReadingVerbs(Handle):
         distinct: bool,
         like: MemoryRecord | None = None,
     ) -> Found:
-        if count is None or count > MAX_K:
-            raise InvalidInputError(
-                f"with a query, k plus offset is at most {MAX_K:,}, got {count}"
-            )
+        count = check_depth(count)
         asked: str | Vector
         if isinstance(query, str):
             with validating():

@@ -1,0 +1,1 @@
+"""The client of the HTTP service, and what the two agree on."""
