@@ -28,7 +28,7 @@ class Node:
     def __init__(
         self, folder: str, settings: dict[str, object], peers: list["Node"] | None
     ) -> None:
-        """`settings` are Qdrant's own, such as SERVICE__API_KEY. With `peers` it is of a cluster."""
+        """`settings` are Qdrant's own, such as SERVICE__API_KEY. `peers` make it a cluster."""
         port, grpc, p2p = (free_port() for _ in range(3))
         self.url, self.uri, self.grpc_port = (
             f"http://127.0.0.1:{port}",

@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -270,6 +271,11 @@ class Catalog(Database):
         query = "SELECT slot, change FROM memories WHERE ns = ? AND lines > 1 AND changed_at > ?"
         return self.run(query, namespace, at)
 
+    def maybe_retired(self, namespace: str, as_of: float) -> Iterator[Row]:
+        """Newest first: those that are out of the index, or have changed since then."""
+        clause = "ns = ? AND (NOT passages OR lines > 1 AND changed_at > ?)"
+        return self._rows(f"{clause} ORDER BY at DESC, seq DESC", namespace, as_of)
+
     def pinned(self, namespace: str) -> list[Row]:
         """Oldest first, so that a prompt begins alike each time."""
         rows = self._rows("ns = ? AND pinned AND NOT forgotten", namespace)
@@ -316,6 +322,12 @@ class Catalog(Database):
             kind: held.get(schema.UNFORGOTTEN[kind], 0) - expired.get(number, 0)
             for number, kind in enumerate(KINDS)
         }
+
+    def unchanged_counts(self, namespace: str, as_of: float) -> Counter[Kind]:
+        """Of those that were live then, and have not changed since."""
+        query = f"""SELECT {slots.SQL_KIND}, count(*) FROM memories WHERE ns = ?1 AND NOT forgotten
+            AND changed_at <= ?2 AND (expires_at ISNULL OR expires_at > ?2) GROUP BY 1"""
+        return Counter({KINDS[kind]: count for kind, count in self.run(query, namespace, as_of)})
 
     def namespaces(self) -> list[str]:
         return self._column("SELECT DISTINCT ns FROM memories ORDER BY ns")

@@ -12,6 +12,7 @@ from scema_memory.catalog.schema import Row
 from scema_memory.errors import NotFoundError
 from scema_memory.model.fold import Memory, as_it_stood
 from scema_memory.model.records import MemoryRecord, Related
+from scema_memory.model.values import KINDS, Kind
 
 T = TypeVar("T")
 Direction = Literal["outgoing", "incoming", "both"]
@@ -47,6 +48,16 @@ class View:
         if not (record := self.find(id)):
             raise not_found(id, self.namespace)
         return record
+
+    def counts(self) -> dict[Kind, int]:
+        """Of the live memories."""
+        if self.as_of == math.inf:
+            return self.catalog.live_counts(self.namespace, self.now)
+        counts = self.catalog.unchanged_counts(self.namespace, self.as_of)
+        for slot, _ in self.catalog.changed_after(self.namespace, self.as_of):
+            if (memory := self.memory(self.catalog.row_at(slot))) and memory.live(self.now):
+                counts[memory.record.kind] += 1
+        return {kind: counts[kind] for kind in KINDS}
 
     def related(self, id: str, direction: Direction) -> Iterator[Related]:
         """An edge whose other end is not live is not shown."""

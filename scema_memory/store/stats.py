@@ -55,8 +55,7 @@ def index_state(live: LiveCatalog, setup: Setup) -> IndexState:
     return IndexState(embedder.name, space.dimension, where, names, lag, refused)
 
 
-def stats(live: LiveCatalog, setup: Setup, namespace: str, now: float) -> Stats:
-    counts = live.read(lambda catalog: catalog.live_counts(namespace, now))
+def stats(live: LiveCatalog, setup: Setup, namespace: str, counts: dict[Kind, int]) -> Stats:
     return Stats(
         **vars(index_state(live, setup)),
         namespace=namespace,

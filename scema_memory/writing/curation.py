@@ -26,13 +26,21 @@ def create_once(batch: Batch, draft: Draft) -> MemoryRecord:
         if fields := inherited(new, known):
             batch.change(known, Update(fields=fields))
         if line.supersedes and line.supersedes != known.id:
-            older = batch.live(line.ns, line.supersedes).record
-            if older.superseded_at is None:  # an empty share, only to name the successor
-                batch.change(known, Absorption(to=older.id))
-                batch.replace(older, known)
+            supersede(batch, line.ns, line.supersedes, known.id)
         batch.settle(batch.live(line.ns, known.id).record, prevail=True)
         return batch.live(line.ns, known.id).record
     return batch.create(draft)
+
+
+def supersede(batch: Batch, namespace: str, id: str, by: str) -> MemoryRecord:
+    older, newer = (batch.live(namespace, one).record for one in (id, by))
+    if id == by or newer.superseded_at is not None:
+        raise InvalidInputError(f"by: {by!r} must be another memory, and one that still stands")
+    if older.superseded_at is None:
+        batch.change(newer, Absorption(to=id))  # an empty share, only to name the successor
+        batch.replace(older, newer)
+        batch.settle(batch.live(namespace, by).record, prevail=True)
+    return batch.live(namespace, by).record
 
 
 def merge(batch: Batch, namespace: str, keep_id: str, ids: Sequence[str]) -> MemoryRecord:

@@ -123,3 +123,26 @@ def test_around_stays_in_the_session_and_passes_over_what_is_forgotten(store):
     store.forget(turns[4].id)
     assert [turn.text for turn in store.around(turns[6].id, after=1)] == ["0", "2", "8"]
     assert store.around(store.remember("alone").id) == []
+
+
+def test_one_that_exists_supersedes_another_and_takes_its_pin_but_not_its_tallies(store):
+    store.believe("the office is in Oslo", id="old", support=5, pinned=True)
+    store.believe("the office is in Bergen", id="new")
+    newer = store.supersede("old", by="new")
+    assert (newer.pinned, newer.body.support, store.get("old").superseded_by) == (True, 1, "new")
+    with pytest.raises(InvalidInputError, match="still stands"):
+        store.supersede("new", by="old")
+    assert store.revive("old").superseded_at is None and store.get("new").body.support == 1
+
+
+def test_the_retired_can_be_found_and_counted_as_they_stood(store, clock):
+    for id in "abc":
+        store.believe(f"Claim {id} about Oslo", id=id)
+    before, clock.now = clock.now, clock.now + 5
+    store.forget("a")
+    store.supersede("b", by="c")
+    found = [(one.record.id, one.state) for one in store.retired("oslo claim")]
+    assert found == [("b", "superseded"), ("a", "forgotten")]
+    assert store.retired("bergen") == store.retired(kinds=["episodic"]) == []
+    assert store.retired(as_of=before) == []
+    assert [store.stats(as_of=at).total for at in (before - 1, before, None)] == [0, 3, 2]

@@ -152,3 +152,23 @@ def test_an_erasure_by_another_just_as_a_search_begins_hides_nothing_else(opened
 
     monkeypatch.setattr(CandidateCache, "refreshed", overtaken)
     assert ids(store.recall("second", tags=["t"])) == ["second"]
+
+
+def test_several_are_erased_in_one_pass_or_none_is(store):
+    store.remember_many({"id": f"m{n}", "text": f"secret{n} word"} for n in range(5))
+    store.sync()
+    with pytest.raises(NotFoundError, match="'missing'"):
+        store.erase("m0", "missing")
+    assert store.erase("m0", "m1", "m2").memories == 3
+    assert [bool(files_holding(store.root, f"secret{n}")) for n in range(5)] == [0, 0, 0, 1, 1]
+    assert sorted(ids(store.recall("word"))) == ["m3", "m4"] and store.verify().ok
+
+
+def test_an_export_goes_on_through_anothers_erasure(store):
+    alice, bob = store.scoped("alice"), store.scoped("bob")
+    alice.remember("first in the log", id="a")
+    bob.remember_many({"text": f"note {n}"} for n in range(50))
+    whole, lines = list(bob.export()), bob.export()
+    first = next(lines)
+    alice.erase("a")
+    assert [first, *lines] == whole

@@ -12,6 +12,7 @@ from scema_memory.model.lines import Line
 from scema_memory.model.records import Edge, MemoryRecord
 from scema_memory.recall.context import Context
 from scema_memory.recall.hits import Hit
+from scema_memory.recall.retired import Retired
 from scema_memory.recall.review import ReviewItem
 from scema_memory.store.verify import Verification
 from scema_memory.text.escapes import inert
@@ -39,6 +40,11 @@ def show(result: Any, *, explain: bool = False, zone: tzinfo | None = None) -> N
             table(_hit(hit, explain, zone) for hit in result)
         case [MemoryRecord(), *_]:
             show(iter(result), zone=zone)
+        case [Retired(), *_]:
+            table(
+                {"id": one.record.id, "state": one.state, "text": _preview(one.record.text)}
+                for one in result
+            )
         case [ReviewItem(), *_]:
             table(
                 {

@@ -66,10 +66,7 @@ class Guard:
         host = headers.get("host", "").lower()
         if _hostname(host) not in self._hosts:
             return problem(403, "unknown Host; start the service with --allow-host NAME")
-        if headers.get("origin", f"http://{host}").lower() not in (
-            f"http://{host}",
-            f"https://{host}",
-        ):
+        if not self._is_own_page(headers, host):
             return problem(403, "requests from another origin are refused")
         if scope["path"] not in self._public:
             scheme, _, token = headers.get("authorization", "").partition(" ")
@@ -82,6 +79,13 @@ class Guard:
         if int(headers.get("content-length", 0)) > MAX_BODY:
             return problem(413, TOO_LARGE)
         return None
+
+    def _is_own_page(self, headers: Headers, host: str) -> bool:
+        """Behind a proxy the Host may differ, so the browser's word or an allowed name counts."""
+        if "origin" not in headers or headers.get("sec-fetch-site") == "same-origin":
+            return True
+        origin = headers["origin"].lower().partition("://")[2]
+        return origin == host or _hostname(origin) in self._hosts.difference(_LOOPBACK)
 
 
 def _hostname(host: str) -> str | None:

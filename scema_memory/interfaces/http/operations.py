@@ -11,7 +11,8 @@ from pydantic_core import to_json
 
 from scema_memory.errors import validating
 from scema_memory.exchange.importing import Upload
-from scema_memory.model.curve import Curve, confidence_curve
+from scema_memory.interfaces.http.portrait import Portrait, curve, portrait
+from scema_memory.model.curve import Curve
 from scema_memory.model.records import MemoryRecord
 from scema_memory.remote.protocol import LONG, MAX_PAGE, is_paged
 from scema_memory.store.declaration import VERBS, Access, Argument, as_type
@@ -72,11 +73,6 @@ def _import(store: MemoryStore, data: bytes, path: str = "", **how: Any) -> obje
     return store.import_file(Upload(data, path), format=how.get("format"), index=False)
 
 
-def _curve(store: MemoryStore, id: str, as_of: float | None = None) -> Curve:
-    record = store.get(id, as_of=as_of)
-    return confidence_curve(store.history(id), store.decay[record.kind], store.now())
-
-
 def _derived(verb: str) -> Operation:
     declaration = VERBS[verb]
     arguments, returns = declaration.data_arguments, declaration.signature.return_annotation
@@ -122,11 +118,6 @@ _adapted(
     takes_file=True,
     run=_import,
 )
-OPERATIONS["curve"] = Operation(
-    "curve",
-    "A memory's decayed confidence as [time, confidence] pairs, and on into the future.",
-    "read",
-    OPERATIONS["get"].arguments,
-    Curve,
-    _curve,
-)
+for _name, _run, _returns in (("curve", curve, Curve), ("portrait", portrait, Portrait)):
+    _by_id = OPERATIONS["get"].arguments
+    OPERATIONS[_name] = Operation(_name, _run.__doc__ or "", "read", _by_id, _returns, _run)

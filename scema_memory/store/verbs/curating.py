@@ -15,12 +15,13 @@ from scema_memory.index.live import mending
 from scema_memory.model import keys
 from scema_memory.model.fold import Memory
 from scema_memory.model.records import MemoryRecord
-from scema_memory.model.values import Count, Kind, Label, Name
+from scema_memory.model.values import KINDS, Count, Kind, Label, Name, When
 from scema_memory.recall.brief import brief
 from scema_memory.recall.context import Context, Packer, estimate_tokens
 from scema_memory.recall.hits import Hit
 from scema_memory.recall.neighbours import neighbours
 from scema_memory.recall.relevance import RELEVANCE_FLOOR
+from scema_memory.recall.retired import Retired, retired
 from scema_memory.recall.review import Review, ReviewItem
 from scema_memory.store.declaration import IN_PROCESS, verb
 from scema_memory.store.stats import index_state
@@ -40,6 +41,31 @@ class CuratingVerbs(ReadingVerbs):
         :param ids: The others, of the same kind.
         """
         return self._change(curation.merge, keep_id, ids)
+
+    @verb("write")
+    def supersede(self, id: Name, *, by: Name) -> MemoryRecord:
+        """Retire a memory in favour of one that exists, and return that one.
+
+        :param id: The one that is outdated.
+        :param by: The one that takes its place, with its pin and key but not its tallies.
+        """
+        return self._change(curation.supersede, id, by)
+
+    @verb("read")
+    def retired(
+        self,
+        query: Label = "",
+        *,
+        kinds: list[Kind] | None = None,
+        as_of: When | None = None,
+    ) -> list[Retired]:
+        """The superseded and the forgotten memories, newest first. `revive` brings one back.
+
+        :param query: Only those that hold all of these words.
+        :param kinds: Only these kinds.
+        :param as_of: As memory stood then.
+        """
+        return self._view(as_of, lambda view: list(retired(view, query, kinds or KINDS)))
 
     @verb("write")
     def revive(self, id: Name) -> MemoryRecord:

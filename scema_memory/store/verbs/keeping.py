@@ -9,13 +9,14 @@ from functools import partial
 from typing import IO, Annotated
 
 from scema_memory.catalog.queries import Catalog
+from scema_memory.catalog.view import View
 from scema_memory.errors import InvalidInputError, ScemaError, validating
 from scema_memory.exchange import export, snapshot
 from scema_memory.exchange.formats import Format
 from scema_memory.exchange.importing import Importing
 from scema_memory.log.revocations import Revocations, What
 from scema_memory.model.lines import Line
-from scema_memory.model.values import KINDS, Kind, Name, Text
+from scema_memory.model.values import KINDS, Kind, Name, Text, When
 from scema_memory.progress import silent
 from scema_memory.store.declaration import IN_PROCESS, OPTIONAL, verb
 from scema_memory.store.erasure.erase import Erasure, erase
@@ -143,9 +144,12 @@ class KeepingVerbs(Handle):
         opened.watcher.start()
 
     @verb("read")
-    def stats(self) -> Stats:
-        """Counts, and the state of the index. It loads no model."""
-        return stats(self._live, self._setup, self._namespace, self._now())
+    def stats(self, *, as_of: When | None = None) -> Stats:
+        """Counts, and the state of the index. It loads no model.
+
+        :param as_of: The counts as they stood then.
+        """
+        return stats(self._live, self._setup, self._namespace, self._view(as_of, View.counts))
 
     @verb("read")
     def lag(self) -> int | None:

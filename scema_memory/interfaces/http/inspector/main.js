@@ -1,97 +1,120 @@
-// Wires the controls to the views.
+// Shows the view that the address names. What is on the page is of that address, or it is gone.
 
-import { Unauthorised, asOf, call } from "./api.js";
-import { $, KINDS, el } from "./dom.js";
-import { showMemories } from "./memories.js";
-import { showCalibration, showHealth } from "./reports.js";
+import { amend, chosen } from "./address.js";
+import { Unauthorised, Unreachable, call } from "./api.js";
+import { offerNamespaces, showControls } from "./controls.js";
+import { $ } from "./dom.js";
+import { forgetMemories, memories } from "./memories.js";
+import { prompt } from "./prompt.js";
+import { calibration, health } from "./reports.js";
+import { review } from "./review.js";
 
-const VIEWS = { memories: showMemories, calibration: showCalibration, health: showHealth };
-const tabs = document.querySelectorAll("[data-view]");
-let view = "memories";
+const [RETRY, NOTICE] = [2000, 6000]; // milliseconds
+const asReport = (view) => async () => {
+  const content = await view();
+  return () => $("report").replaceChildren(content);
+};
+const VIEWS = { memories, review: asReport(review), prompt: asReport(prompt), calibration: asReport(calibration), health: asReport(health) };
+let [turn, scope, signedIn, retrying, fading] = [0, null, false];
 
-function reveal(id) {
-  for (const name of ["sign-in", ...Object.keys(VIEWS)]) $(name).hidden = name !== id;
-  for (const tab of tabs) tab.setAttribute("aria-current", tab.dataset.view === id);
+function clear() {
+  forgetMemories();
+  for (const id of ["hits", "count", "detail", "report"]) $(id).replaceChildren();
+  $("more").hidden = true;
+  scope = null;
 }
 
-function refresh() {
-  $("error").hidden = true;
-  $("past").hidden = !asOf();
-  $("past").firstChild.textContent = `Memory as it stood at the end of ${$("as-of").value}, UTC.`;
-  reveal(view);
-  return VIEWS[view]();
+async function signIn() {
+  const [about, names] = await Promise.all([call("about", {}, ""), call("namespaces", { k: null }, "")]);
+  const usual = names.includes(about.namespace) ? about.namespace : names[0] ?? about.namespace;
+  if (!chosen("namespace")) amend({ namespace: usual });
+  offerNamespaces([...new Set([about.namespace, ...names, chosen("namespace")])]);
+  document.body.dataset.writes = !about.read_only;
+  signedIn = true;
 }
 
-async function start() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token) {
-    sessionStorage.token = token;
-    history.replaceState(null, "", location.pathname);
+async function show(how) {
+  const mine = ++turn;
+  const view = Object.hasOwn(VIEWS, chosen("view")) ? chosen("view") : "memories";
+  const wanted = () => [view, chosen("namespace"), chosen("day")].join("\n");
+  clearTimeout(retrying);
+  if (scope !== wanted()) clear();
+  showControls(view);
+  $("views").setAttribute("aria-busy", true);
+  try {
+    if (!signedIn || $("namespace").value !== chosen("namespace") || !chosen("namespace")) await signIn();
+    if (mine !== turn) return;
+    showControls(view);
+    const draw = await VIEWS[view](how);
+    if (mine !== turn) return;
+    draw();
+    scope = wanted();
+    $("error").hidden = true;
+  } catch (error) {
+    if (mine !== turn) return;
+    clear();
+    complain(error);
+    if (!(error instanceof Unauthorised)) retrying = setTimeout(show, error instanceof Unreachable ? RETRY : 5 * RETRY);
   }
-  $("namespace").replaceChildren();
-  const [{ namespace, total }, others] = await Promise.all([call("stats"), call("namespaces", { k: 200 })]);
-  $("namespace").append(...[...new Set([namespace, ...others])].map((name) => el("option", { value: name }, name)));
-  if (!total && others.length) $("namespace").value = others[0];
-  await refresh();
+  $("views").setAttribute("aria-busy", false);
 }
 
+function complain(error) {
+  $("error").textContent = error instanceof Unreachable ? `${error.message} Trying again.` : error.message;
+  $("error").hidden = false;
+  if (error instanceof Unauthorised) {
+    $("error").textContent = "That token is not valid.";
+    $("error").hidden = !sessionStorage.token;
+    signOut();
+  }
+}
+
+function signOut() {
+  turn++;
+  clearTimeout(retrying);
+  delete sessionStorage.token;
+  signedIn = false;
+  clear();
+  offerNamespaces([]);
+  $("dialog").close();
+  document.body.dataset.showing = "sign-in";
+  $("token").focus();
+}
+
+function start() {
+  if (chosen("token")) {
+    sessionStorage.token = chosen("token");
+    amend({ token: "" });
+    signedIn = false;
+    clear();
+  }
+  return sessionStorage.token ? show() : signOut();
+}
+
+$("sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  sessionStorage.token = $("token").value.trim();
+  $("token").value = "";
+  start();
+};
+$("sign-out").onclick = () => {
+  history.replaceState(null, "", location.pathname);
+  $("error").hidden = true;
+  signOut();
+};
+$("more").onclick = () => show({ more: true });
+
+addEventListener("changed", ({ detail }) => {
+  $("notice").textContent = detail;
+  clearTimeout(fading);
+  fading = setTimeout(() => $("notice").replaceChildren(), NOTICE);
+  forgetMemories();
+  show();
+});
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
-  const unauthorised = event.reason instanceof Unauthorised;
-  $("error").textContent = unauthorised ? "That token is not valid." : event.reason.message;
-  $("error").hidden = unauthorised && !sessionStorage.token;
-  if (unauthorised) {
-    reveal("sign-in");
-    $("token").focus();
-  }
+  complain(event.reason);
+  if (event.reason instanceof Unreachable) show();
 });
-
-addEventListener("keydown", (event) => {
-  const buttons = [...document.querySelectorAll(".hit")];
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (event.key === "/" && !event.target.matches("input, select")) {
-    event.preventDefault();
-    $("query").focus();
-  } else if (step && event.target.matches(".hit, #query")) {
-    event.preventDefault();
-    (buttons[buttons.indexOf(event.target) + step] ?? (step < 0 ? $("query") : event.target)).focus();
-  }
-});
-
-const submitted = (then) => (event) => {
-  event.preventDefault();
-  return then();
-};
-let typing;
-$("query").oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(refresh, 150);
-};
-$("search").onsubmit = submitted(refresh);
-$("sign-in").onsubmit = submitted(() => {
-  sessionStorage.token = $("token").value.trim();
-  return start();
-});
-$("kinds").append(...Object.entries(KINDS).map(([kind, name]) =>
-  el("label", { class: `chip ${kind}` }, el("input", { type: "checkbox", value: kind }), `${name}s`)));
-$("kinds").onchange = $("namespace").onchange = $("as-of").onchange = refresh;
-$("more").onclick = () => showMemories({ more: true });
-$("today").onclick = () => {
-  $("as-of").value = "";
-  refresh();
-};
-for (const tab of tabs) {
-  tab.onclick = () => {
-    view = tab.dataset.view;
-    refresh();
-  };
-}
-
-const root = document.documentElement;
-root.dataset.theme = localStorage.theme ?? "";
-$("theme").onclick = () => {
-  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
-};
 addEventListener("hashchange", start);
 start();

@@ -1,103 +1,78 @@
-// The list of hits, and one memory in full.
+// The list of memories, beside the one that is open.
 
-import { asOf, call, turns } from "./api.js";
-import { PARTS, decayCurve, scoreBar, tallyBar } from "./charts.js";
-import { $, badge, el, empty, facts, figure, moment, shorten } from "./dom.js";
+import { addressOf, addressWith, asOf, chosen } from "./address.js";
+import { call, first } from "./api.js";
+import { scoreBar } from "./charts.js";
+import { detailOf } from "./detail.js";
+import { $, el, empty, heading, said } from "./dom.js";
+import { figure } from "./words.js";
 
 const PAGE = 20;
-const [searching, opening] = [turns(), turns()];
-let hits = [];
+let shown = { search: null, hits: [], more: false };
 
-export async function showMemories({ more = false } = {}) {
-  const current = searching();
-  const query = $("query").value.trim() || null;
-  const kinds = [...$("kinds").querySelectorAll(":checked")].map((box) => box.value);
-  const offset = more ? hits.length : 0;
-  const found = await call("recall", { query, kinds: kinds.length ? kinds : null, k: PAGE + 1, offset, as_of: asOf() });
-  if (!current()) return;
-  hits = [...hits.slice(0, offset), ...found.slice(0, PAGE)];
-  const scale = Math.max(...hits.map((hit) => Object.values(hit.explanation).reduce((sum, v) => sum + Math.abs(v), 0)));
-  $("hits").replaceChildren(...hits.map((hit) => el("li", {}, row(hit, scale))));
-  $("more").hidden = found.length <= PAGE;
-  $("count").textContent = hits.length ? `${hits.length} ${query ? "best matches" : "newest"}` : "";
-  const parts = PARTS.filter((name) => hits.some((hit) => hit.explanation[name] > 0));
-  const key = (kind, name) => el("span", {}, el("i", { class: `part-${kind}` }), name);
-  $("legend").replaceChildren(...parts.map((name) => key(name, name)), parts.length ? key("off", "decay, length") : "");
-  $("detail").hidden = !hits.length;
-  if (more) $("hits").children[offset]?.firstChild.focus();
-  else if (hits.length) await open(hits[0].id);
-  else $("hits").append(el("li", {}, nothing(query || kinds.length || asOf())));
+export function forgetMemories() {
+  shown = { search: null, hits: [], more: false };
 }
 
-const nothing = (filtered) => filtered
-  ? empty("Nothing matches", "Try other words, more kinds or a later date.")
-  : empty("No memories here yet", "Add one with ", el("code", {}, 'scema-memory remember "…"'), ", or connect an agent to ", el("code", {}, "/mcp"), ".");
-
-function row(hit, scale) {
-  const ranked = Object.keys(hit.explanation).length > 0;
-  return el("button", { class: "hit card", "data-id": hit.id, onclick: () => open(hit.id) },
-    el("span", { class: "meta" }, badge(hit.record), moment(hit.record.at),
-      hit.standing !== "unobserved" && el("span", { class: "standing" }, hit.standing)),
-    el("span", { class: "text" }, shorten(hit.passage ? `…${hit.passage}` : hit.text, 280)),
-    el("span", { class: "meta" }, ranked && scoreBar(hit.explanation, scale),
-      ranked && el("span", {}, `relevance ${figure(hit.relevance)}`),
-      el("span", {}, `confidence ${figure(hit.confidence)}`)));
+/** A listing goes on from its cursor. A ranking may have shifted, so it is read from its start. */
+async function following(hits) {
+  const query = chosen("query").trim();
+  const filters = { kinds: chosen("kinds") ? chosen("kinds").split(",") : null, as_of: asOf() };
+  const count = hits.length + PAGE + 1;
+  let found;
+  if (chosen("retired")) found = await first(count, "retired", { query, ...filters });
+  else if (query) found = await first(count, "recall", { query, ...filters });
+  else found = await call("recall", { k: PAGE + 1, after: hits.at(-1)?.cursor, ...filters });
+  const seen = new Set(hits.map((hit) => hit.record.id));
+  const fresh = found.filter((hit) => !seen.has(hit.record.id));
+  return { hits: [...hits, ...fresh.slice(0, PAGE)], more: fresh.length > PAGE };
 }
 
-async function open(id) {
-  const current = opening();
-  const as_of = asOf();
-  const [record, history, edges, curve] = await Promise.all([
-    call("get", { id, as_of }), call("history", { id, k: 200 }),
-    call("relations", { id, as_of, direction: "both", k: 20 }), call("curve", { id, as_of }),
-  ]);
-  const others = await Promise.all(edges.map((edge) => call("get", { id: edge.from_id === id ? edge.to_id : edge.from_id, as_of })));
-  if (!current()) return;
-  for (const button of $("hits").querySelectorAll(".hit")) button.setAttribute("aria-current", button.dataset.id === id);
-  const { body } = record;
-  const tallies = { belief: [body.support, body.contradiction], procedure: [body.successes, body.failures] }[body.body];
-  const relation = (edge, other) => el("li", {},
-    el("span", { class: "meta" }, `${edge.from_id === id ? "→" : "←"} ${edge.type}`),
-    el("button", { class: "link", onclick: () => open(other.id).then(() => $("detail").focus()) }, shorten(other.text, 120)));
-  $("detail").replaceChildren(el("div", {},
-    el("p", { class: "meta" }, badge(record), el("code", {}, id)),
-    el("p", { class: "whole", tabindex: 0 }, body.name ?? record.text),
-    body.steps && el("ol", { class: "steps" }, body.steps.map((step) => el("li", {}, step))),
-    el("p", { class: "meta" }, tallies && tallyBar(...tallies), el("span", { class: "standing" }, record.standing)),
-    described(record),
-    el("h3", {}, "Confidence, with decay"),
-    decayCurve(curve, as_of ?? Date.now() / 1000),
-    edges.length > 0 && [el("h3", {}, "Relations"), el("ul", {}, edges.map((edge, n) => relation(edge, others[n])))],
-    el("h3", {}, history.length < 200 ? "History" : "History: the first 200 lines"),
-    el("ul", {}, history.map((line) => el("li", { class: as_of && line.at > as_of ? "later" : "" },
-      el("span", { class: "meta" }, moment(line.at, 16)), el("span", {}, shorten(change(line), 200)))))));
+/** Like every view, it fetches first, and returns the function that shows what it got. */
+export async function memories({ more = false } = {}) {
+  const search = addressWith({ id: "" });
+  const known = search === shown.search;
+  const list = known && !more ? shown : { search, ...await following(known ? shown.hits : []) };
+  const id = chosen("id") || list.hits[0]?.record.id;
+  const detail = id && await detailOf(id, list.hits.find((hit) => hit.explanation && hit.id === id));
+  return () => {
+    const [earlier, moved] = [known ? shown.hits.length : 0, $("detail").dataset.id !== chosen("id")];
+    if (list !== shown) draw((shown = list));
+    for (const link of $("hits").querySelectorAll(".hit")) link.setAttribute("aria-current", link.dataset.id === id);
+    $("detail").replaceChildren(detail || "");
+    $("detail").dataset.id = chosen("id");
+    if (more) $("hits").children[earlier]?.firstChild.focus();
+    else if (moved) bringIntoView();
+  };
 }
 
-function described(record) {
-  const { body } = record;
-  const list = (items) => items?.length > 0 && shorten(items.join("; "), 2000);
-  return facts([
-    ["Branch", body.decision && `${body.decision} / ${body.hypothesis}`], ["Reason", body.reason],
-    ["Subject", record.subject], ["Source", record.source], ["Session", record.session], ["Tags", list(record.tags)],
-    ["Evidence", list(body.evidence)], ["For", list(record.evidence_for)], ["Against", list(record.evidence_against)],
-    ["Supersedes", record.supersedes], ["Superseded", record.superseded_at && moment(record.superseded_at)],
-    ["Expires", record.expires_at && moment(record.expires_at, 16)],
-    ["Metadata", Object.keys(record.metadata).length > 0 && shorten(JSON.stringify(record.metadata), 2000)],
-  ]);
+/** A narrow window shows either the list or the memory. */
+function bringIntoView() {
+  $("detail").scrollTop = 0;
+  const listed = $("hits").offsetParent !== null;
+  if (!listed) scrollTo(0, 0);
+  if (chosen("id") && !(listed && document.activeElement.matches(".hit, input"))) $("detail").focus({ preventScroll: true });
 }
 
-function change({ body, revision }) {
-  const because = body.evidence ? `: ${body.evidence}` : "";
-  switch (body.body) {
-    case "reinforcement": return `${body.success ? "Succeeded" : "Failed"}, confidence ${figure(body.confidence)}${because}`;
-    case "tally": return `${body.supports ? "Supported" : "Contradicted"}${because}`;
-    case "update": return `Updated ${Object.keys(body.fields).join(", ")}`;
-    case "expiry": return body.expires_at === null ? "Expiry cleared" : `Set to expire on ${moment(body.expires_at)}`;
-    case "relation": return `Related: ${body.type} ${body.to}`;
-    case "unrelation": return `No longer related to ${body.to}`;
-    case "forgetting": return "Forgotten";
-    case "supersession": return "Superseded";
-    case "erasure": return "Erased";
-    default: return `${revision ? "Revised" : "Recorded"}: ${body.what ?? body.claim ?? body.name ?? body.statement ?? body.note}`;
-  }
+function draw({ hits, more }) {
+  const size = (hit) => Object.values(hit.explanation ?? {}).reduce((sum, value) => sum + Math.abs(value), 0);
+  const scale = Math.max(...hits.map(size));
+  $("hits").replaceChildren(...hits.map((hit) => el("li", {}, row(hit, size(hit) > 0 && scale))));
+  if (!hits.length) $("hits").append(el("li", {}, nothing()));
+  $("more").hidden = !more;
+  $("count").textContent = hits.length ? `${hits.length} ${scale > 0 ? "best matches" : "newest"}` : "";
+}
+
+function nothing() {
+  if (["query", "kinds", "day", "retired"].some(chosen)) return empty("Nothing matches", "Try other words, more kinds or a later date.");
+  return empty("No memories here yet", "Add one with ", el("code", {}, 'scema-memory remember "…"'), ", or connect an agent to ", el("code", {}, "/mcp"), ".");
+}
+
+function row({ record, state, passage, explanation, relevance, confidence }, scale) {
+  return el("a", { class: "hit card", "data-id": record.id, href: addressOf(record.id) },
+    heading(record, state),
+    said(passage ? `…${passage}` : record.text, 280),
+    !state && el("span", { class: "meta" },
+      scale > 0 && [scoreBar(explanation, scale), el("span", {}, `relevance ${figure(relevance)}`)],
+      el("span", {}, `confidence ${figure(confidence)}`)));
 }
