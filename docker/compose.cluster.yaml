@@ -31,6 +31,7 @@ services:
   memory:
     extends: { file: compose.yaml, service: memory }
     environment:
+      SCEMA_QDRANT_URL: http://qdrant:6333,http://qdrant-2:6333,http://qdrant-3:6333
       SCEMA_QDRANT_SHARDS: "6"
       SCEMA_QDRANT_REPLICAS: "2"
     depends_on:

@@ -2,7 +2,8 @@
 
 After every kill it checks that each acknowledged write is in the log exactly once, that no write is
 there by half, and that `verify` is clean, while the other processes go on working. After every
-interrupt it also checks that no lock is held and that the handle still works.
+interrupt it also checks that no lock is held and that the handle still works. With --cluster the
+index is on three Qdrant nodes, one of which is killed now and then (see nodes.py).
 """
 
 import argparse
@@ -29,7 +30,7 @@ from scema_memory import Belief, MemoryRecord, MemoryStore, StorageError
 
 KILLS_A_STORE, INTERRUPTS_A_STORE = 25, 250  # then a fresh one, so that `verify` stays quick
 BATCH = 10
-TALLIES = ("kills", "interrupts", "acknowledged", "failed I/O")
+TALLIES = ("kills", "nodes killed", "interrupts", "acknowledged", "failed I/O")
 
 
 class Hashed:
@@ -152,7 +153,9 @@ def fresh_store() -> Iterator[MemoryStore]:
         yield store
 
 
-def kill(kills: int, processes: int = 4, seed: int = 0) -> Counter[str]:
+def kill(
+    kills: int, processes: int = 4, seed: int = 0, between: Callable[[], object] = lambda: None
+) -> Counter[str]:
     chance, report = random.Random(seed), Counter[str]()
     names, fork = (f"w{n}" for n in count()), multiprocessing.get_context("fork")
     while report["kills"] < kills:
@@ -165,6 +168,7 @@ def kill(kills: int, processes: int = 4, seed: int = 0) -> Counter[str]:
                         fork.Process(target=work, args=(store.root, journal, next(names)))
                     )
                     workers[-1].start()
+                between()
                 time.sleep(chance.uniform(0, 0.15))
                 stop(workers.pop(chance.randrange(processes)), report)
                 report["kills"] += 1
@@ -174,6 +178,32 @@ def kill(kills: int, processes: int = 4, seed: int = 0) -> Counter[str]:
             check(store, entries := journal.read_text().split("\n")[:-1], report)
             report["failed I/O"] += entries.count("failed:")
             report["acknowledged"] += len(entries) - entries.count("failed:")
+    return report
+
+
+def kill_on_a_cluster(kills: int, processes: int, seed: int) -> Counter[str]:
+    """At most one node is down at a time."""
+    from nodes import nodes, wait_until_whole
+
+    chance, down, report = random.Random(seed), [], Counter[str]()
+
+    def upset() -> None:
+        time.sleep(1)  # for the workers, which are slower here
+        if chance.random() > 0.3:
+            return
+        if down:
+            down.pop().start()
+            wait_until_whole(cluster)
+        else:
+            down.append(chance.choice(cluster))
+            down[0].kill()
+            report["nodes killed"] += 1
+
+    with nodes(3) as cluster:
+        urls = ",".join(node.url for node in cluster)
+        settings = {"URL": urls, "SHARDS": "3", "REPLICAS": "2", "DEADLINE": "60"}
+        with patch.dict(os.environ, {f"SCEMA_QDRANT_{k}": v for k, v in settings.items()}):
+            report.update(kill(kills, processes, seed, upset))
     return report
 
 
@@ -220,10 +250,13 @@ if __name__ == "__main__":
     parser.add_argument("--interrupts", type=int, default=10_000)
     parser.add_argument("--processes", type=int, default=4)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--cluster", action="store_true")
     given = parser.parse_args()
     logging.getLogger("scema_memory").setLevel(logging.ERROR)  # healing is expected here
     sys.unraisablehook = lambda _: None  # an interrupt inside a finaliser, which Python drops
-    outcome = kill(given.kills, given.processes, given.seed)
+    outcome = (kill_on_a_cluster if given.cluster else kill)(
+        given.kills, given.processes, given.seed
+    )
     outcome.update(interrupt(given.interrupts, given.seed))
     print(json.dumps(outcome, indent=2))
     raise SystemExit(bool(faults(outcome)))

@@ -30,6 +30,6 @@ def served(store, wrap=lambda app: app, port=0, **how):
 
 def remote_twin(store, url):
     """It shows its root, so that a test can look at the files."""
-    remote = RemoteStore(url, token=SECRET)
+    remote = RemoteStore(url, token=SECRET, namespace=store.namespace)
     remote.root = store.root
     return remote

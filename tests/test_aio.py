@@ -10,6 +10,7 @@ def test_every_verb_has_its_twin():
     verbs = {name for name, _ in inspect.getmembers(MemoryStore, inspect.isfunction)}
     assert {name for name in verbs - set(vars(AsyncMemoryStore)) if name[0] != "_"} == {
         "now",
+        "load_model",
         "awaits_download",
     }
     assert inspect.iscoroutinefunction(AsyncMemoryStore.get)

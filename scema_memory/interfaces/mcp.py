@@ -40,12 +40,15 @@ _REVIEW = types.Prompt(name="review", description="Tidy long-term memory, one de
 class Access(NamedTuple):
     """What the operator allows a caller."""
 
-    run: Callable[[bool, Callable[[Store], Answer]], Awaitable[Answer]]
-    """Does some work on the caller's handle. It is told whether the work writes."""
+    store: Store
     read_only: bool
+    run: Callable[[bool, Callable[[Store], Answer]], Awaitable[Answer]] | None = None
+    """Does a tool's work in place of a plain thread. It is told whether the work writes."""
 
     async def call(self, tool: Tool, arguments: dict[str, Any]) -> Answer:
-        return await self.run(tool.writes, partial(_use, tool.name, arguments))
+        if self.run:
+            return await self.run(tool.writes, partial(_use, tool.name, arguments))
+        return await anyio.to_thread.run_sync(tool, self.store, arguments)
 
     def tools(self) -> dict[str, Tool]:
         return {name: tool for name, tool in TOOLS.items() if not (tool.writes and self.read_only)}
@@ -159,8 +162,7 @@ def warming(store: MemoryStore, delay: float = 0.0) -> Iterator[None]:
 
 
 def serve_stdio(store: Store, *, read_only: bool, also_read: Iterable[str] = ()) -> None:
-    handle = store.scoped(store.namespace, also_read=also_read)
-    access = Access(lambda _, work: anyio.to_thread.run_sync(work, handle), read_only)
+    access = Access(store.scoped(store.namespace, also_read=also_read), read_only)
     mcp = server(lambda _: access)
 
     async def run() -> None:

@@ -48,6 +48,6 @@ def _default_root() -> str:
         return named
     if os.path.isdir(".scema"):
         return ".scema"
-    from platformdirs import user_data_dir
+    from platformdirs import user_data_path
 
-    return user_data_dir("scema-memory")
+    return str(user_data_path("scema-memory"))

@@ -1,33 +1,21 @@
-"""How often the embedded engine and a server give the same top 10.
-
-Without --url, qdrant-client's local mode stands in for the server.
-"""
+"""How often the embedded engine and a server give the same top 10."""
 
 import argparse
 import tempfile
-import warnings
-from contextlib import nullcontext
 from pathlib import Path
-from unittest.mock import patch
 
 from labelled import load
-from qdrant_client import QdrantClient
 
 from scema_memory import MemoryStore
 
 
-def main(folder: Path, url: str | None) -> None:
+def main(folder: Path, url: str) -> None:
     same = ordered = asked = 0
     for labelled in load(folder):
-        local = patch(
-            "scema_memory.index.server.connection.connect", lambda _: QdrantClient(":memory:")
-        )
         with (
-            nullcontext() if url else local,
-            warnings.catch_warnings(action="ignore"),
             tempfile.TemporaryDirectory() as root,
             MemoryStore(root) as embedded,
-            MemoryStore(root, qdrant_url=url or "http://local-mode.invalid") as server,
+            MemoryStore(root, qdrant_url=url) as server,
         ):
             embedded.remember_many(labelled.memories)
             for question in labelled.questions:
@@ -46,5 +34,5 @@ def main(folder: Path, url: str | None) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--url")
+    parser.add_argument("url")
     main(**vars(parser.parse_args()))

@@ -21,6 +21,7 @@ from chart import bars
 from fastembed import SparseTextEmbedding
 from labelled import Labelled, current_first, load, share_found, table
 from mem0 import Memory
+from qdrant_client import QdrantClient
 from sentence_transformers import SentenceTransformer
 
 from scema_memory import MemoryStore
@@ -45,8 +46,10 @@ def texts_of(labelled: Labelled) -> list[str]:
     return [": ".join(filter(None, [m.get("source"), m["text"]])) for m in labelled.memories]
 
 
-def scema(folder: Path, labelled: Labelled, *, through_context: bool = False) -> Ingest:
-    store, now = MemoryStore(folder), labelled.now
+def scema(
+    folder: Path, labelled: Labelled, *, through_context: bool = False, url: str | None = None
+) -> Ingest:
+    store, now = MemoryStore(folder, qdrant_url=url), labelled.now
     store.sync()
 
     def ingest() -> Ask:
@@ -86,8 +89,10 @@ def veles(folder: Path, labelled: Labelled, *, ours: bool = False) -> Ingest:
     return ingest
 
 
-def mem0(folder: Path, labelled: Labelled) -> Ingest:
+def mem0(folder: Path, labelled: Labelled, *, url: str | None = None) -> Ingest:
     store = {"path": str(folder / "qdrant"), "on_disk": True, "embedding_model_dims": 384}
+    if url:
+        store = {"client": QdrantClient(url), "embedding_model_dims": 384}
     memory = Memory.from_config(
         {
             "embedder": {"provider": "huggingface", "config": {"model": MODEL}},

@@ -7,6 +7,8 @@ from importlib.metadata import version
 import pytest
 
 from scema_memory.interfaces.cli.main import main
+from scema_memory.interfaces.http.tokens import grant_of
+from scema_memory.log.revocations import Revocations
 from tests.support import SAMPLES, cli, cli_json, command, logs
 
 
@@ -147,12 +149,17 @@ def test_the_demo_shows_recall_decay_and_a_rebuild(root):
     assert not root.exists()
 
 
-def test_a_token_is_limited_to_the_namespace_however_that_is_set(run, monkeypatch):
+def test_a_token_is_limited_to_the_namespace_however_that_is_set(run, root, monkeypatch):
     monkeypatch.setenv("SCEMA_TOKEN", "secret")
-    limited = run("token", "--namespace", "alice")
-    assert run("token") != limited
+
+    def limit(*words):
+        return grant_of(
+            "secret", run("token", *words).strip().encode(), Revocations(root)
+        ).namespace
+
+    assert (limit("--namespace", "alice"), limit()) == ("alice", None)
     monkeypatch.setenv("SCEMA_NAMESPACE", "alice")
-    assert run("token") == limited
+    assert limit() == "alice"
 
 
 def test_a_backup_is_whole_whatever_the_default_namespace(run, root):

@@ -4,7 +4,7 @@ import copy
 import io
 import shutil
 import tempfile
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -236,8 +236,8 @@ class Machine(RuleBasedStateMachine):
     @rule(how=st.sampled_from(["reopen", "index", "cache", "rebuild", "move"]))
     def disturb(self, how):
         if how in ("index", "cache"):
-            with self.store._setup.open().index._lock:  # or its thread might write while we delete
-                shutil.rmtree(self.root / how, ignore_errors=True)
+            with suppress(FileNotFoundError):  # in one step, since a thread may be writing there
+                shutil.rmtree((self.root / how).rename(self.root / "gone"), ignore_errors=True)
         elif how == "rebuild":
             self.store.rebuild()
             assert self.store.verify().ok

@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from scema_memory.errors import NotAllowedError, ScemaError
+from scema_memory.errors import InvalidInputError, NotAllowedError, ScemaError
 from scema_memory.interfaces import mcp
 from scema_memory.interfaces.http.calls import Calls, read_body
 from scema_memory.interfaces.http.description import description
@@ -109,13 +109,15 @@ class _Tools:
                 return unread.pop() if unread else await receive()
 
             run = partial(calls.run, reach, tenant, long)
-            scope["access"] = mcp.Access(run, scope["grant"].read_only)
+            scope["access"] = mcp.Access(reach.handle(calls.store), scope["grant"].read_only, run)
             await self.sessions.handle_request(scope, again, send)
 
 
 async def _about(store: MemoryStore, request: Request) -> Response:
     grant: Grant = request.scope["grant"]
     parameters_of(request)
+    if b"".join((await request.body()).split()) not in (b"", b"{}"):
+        raise InvalidInputError("about takes no arguments")
     namespace = reach_of(request, "read", store.namespace).namespace
     zone = str(store.timezone) if store.timezone else None
     about = About(namespace, bool(grant.namespace), grant.read_only, store.decay, zone, store.now())
