@@ -1,11 +1,11 @@
 # Build from the project's root: docker build -f docker/Dockerfile .
-FROM python:3.12-slim AS build
+FROM python:3.14-slim AS build
 COPY . /source
 RUN python -m venv /opt/scema && /opt/scema/bin/pip install --no-cache-dir '/source[serve]'
 # With the model in the image, the service needs no network.
 RUN HF_HOME=/opt/models /opt/scema/bin/scema-memory --root /tmp/none sync
 
-FROM python:3.12-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --no-create-home scema && install -d -o scema -m 700 /data
 COPY --from=build /opt/scema /opt/scema
 COPY --from=build --chown=scema /opt/models /opt/models

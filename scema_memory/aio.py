@@ -3,14 +3,12 @@
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from functools import partial, wraps
 from itertools import islice
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from scema_memory.remote.store import RemoteStore
 from scema_memory.store.declaration import VERBS, Awaiting, Declaration
 from scema_memory.store.store import Store
 from scema_memory.store.verbs import Verbs
-
-T = TypeVar("T")
 
 
 class AsyncMemoryStore(Verbs, Awaiting):
@@ -19,7 +17,7 @@ class AsyncMemoryStore(Verbs, Awaiting):
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def scoped(self, namespace: str, *, also_read: Iterable[str] = ()) -> "AsyncMemoryStore":
+    def scoped(self, namespace: str, *, also_read: Iterable[str] = ()) -> AsyncMemoryStore:
         return AsyncMemoryStore(self.store.scoped(namespace, also_read=also_read))
 
     async def close(self, *, exiting: bool = False) -> None:
@@ -39,7 +37,7 @@ class AsyncRemoteStore(AsyncMemoryStore):
         super().__init__(RemoteStore(url, **arguments))
 
 
-async def _in_thread(work: Callable[[], T]) -> T:
+async def _in_thread[T](work: Callable[[], T]) -> T:
     import asyncio  # not at the top, where it would slow the start of every other program
 
     return await asyncio.to_thread(work)

@@ -10,11 +10,10 @@ import weakref
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, cast
 
 from scema_memory.errors import StorageError
 
-T = TypeVar("T")
 Child = subprocess.Popen[bytes]
 
 
@@ -59,14 +58,14 @@ class Worker:
     def __init__(self) -> None:
         self._child = spawn(__name__, streams=subprocess.PIPE)
 
-    def call(self, work: Callable[[], T]) -> T:
+    def call[T](self, work: Callable[[], T]) -> T:
         """It is pickled, and so is what it returns or raises."""
         assert self._child.stdin and self._child.stdout
         try:
             pickle.dump(work, self._child.stdin)
             self._child.stdin.flush()
             result, error = pickle.load(self._child.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+        except OSError, EOFError, ValueError, pickle.UnpicklingError:
             self.close()
             raise WorkerLost("a child process ended before its work was done; try again") from None
         if error:
@@ -85,7 +84,7 @@ class WorkerLost(StorageError):
     """It was killed, perhaps for want of memory."""
 
 
-def call(work: Callable[[], T]) -> T:
+def call[T](work: Callable[[], T]) -> T:
     with closing(Worker()) as worker:
         return worker.call(work)
 

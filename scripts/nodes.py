@@ -25,9 +25,7 @@ def free_port() -> int:
 
 
 class Node:
-    def __init__(
-        self, folder: str, settings: dict[str, object], peers: list["Node"] | None
-    ) -> None:
+    def __init__(self, folder: str, settings: dict[str, object], peers: list[Node] | None) -> None:
         """`settings` are Qdrant's own, such as SERVICE__API_KEY. `peers` make it a cluster."""
         port, grpc, p2p = (free_port() for _ in range(3))
         self.url, self.uri, self.grpc_port = (

@@ -4,14 +4,12 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic_core import to_json
 
 from scema_memory.errors import DamageError, StaleError, StorageError
 from scema_memory.log import disk
-
-T = TypeVar("T")
 
 # Failures of the surroundings. Any other means that the file is not what we wrote.
 _NOT_DAMAGE = {
@@ -94,7 +92,7 @@ class Database:
     def script(self, statements: str) -> None:
         self._call(self._sql.executescript, statements)
 
-    def transaction(self, work: Callable[[], T], mode: str = "DEFERRED") -> T:
+    def transaction[T](self, work: Callable[[], T], mode: str = "DEFERRED") -> T:
         """Inside another, it is part of that one."""
         if self._sql.in_transaction:
             return work()
@@ -118,7 +116,7 @@ class Database:
         for suffix in ("", "-wal", "-shm", "-journal"):
             Path(f"{path}{suffix}").unlink(missing_ok=True)
 
-    def _call(self, function: Callable[..., T], *arguments: object, **options: object) -> T:
+    def _call[T](self, function: Callable[..., T], *arguments: object, **options: object) -> T:
         try:
             return function(*arguments, **options)
         except sqlite3.DatabaseError as error:

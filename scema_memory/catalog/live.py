@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import groupby
-from typing import TypeVar
 
 from scema_memory.catalog.connections import Connection, Connections, Loan
 from scema_memory.catalog.database import Database
@@ -28,7 +27,6 @@ from scema_memory.model.lines import Line
 from scema_memory.model.values import Kind
 from scema_memory.progress import Progress, silent
 
-T = TypeVar("T")
 Append = Callable[[Lines, bool], None]
 logger = logging.getLogger("scema_memory")
 ATTEMPTS = 5
@@ -44,7 +42,7 @@ class LiveCatalog:
         self.at_rest, self.close = self._connections.at_rest, self._connections.close
         self._ignoring = self._has_had_lines = False
 
-    def read(self, ask: Callable[[Connection], T], progress: Progress = silent) -> T:
+    def read[T](self, ask: Callable[[Connection], T], progress: Progress = silent) -> T:
         """Ask the caught-up catalog. If it proves damaged, it is rebuilt and asked again."""
         with self._connections.borrowed() as loan:
             for _ in range(ATTEMPTS - 1):
@@ -56,7 +54,7 @@ class LiveCatalog:
                     self._heal(loan, damage)
             return ask(self._current(loan, progress))
 
-    def reread(self, ask: Callable[[Connection], T]) -> T:
+    def reread[T](self, ask: Callable[[Connection], T]) -> T:
         """As `read`, for a caller that has just read and need not see what was written since."""
         with self._connections.borrowed() as loan:
             if loan.connection:
@@ -64,14 +62,14 @@ class LiveCatalog:
                     return ask(loan.connection)
             return self.read(ask)
 
-    def read_still(self, ask: Callable[[Connection], T]) -> T:
+    def read_still[T](self, ask: Callable[[Connection], T]) -> T:
         """As `read`, and all that `ask` reads is of one moment. Writers go on meanwhile."""
         return self.read(lambda catalog: catalog.transaction(partial(ask, catalog)))
 
     def catch_up(self, progress: Progress = silent) -> dict[Kind, Head]:
         return self.read(lambda catalog: catalog.latest, progress)
 
-    def write(self, work: Callable[[Catalog, Append], T]) -> T:
+    def write[T](self, work: Callable[[Catalog, Append], T]) -> T:
         """The lines that `work` appends are folded at once, and stay only if it returns."""
 
         def attempt(catalog: Catalog) -> T:

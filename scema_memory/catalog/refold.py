@@ -10,7 +10,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from scema_memory import children
 from scema_memory.catalog.follower import catch_up, follow
@@ -22,7 +21,6 @@ from scema_memory.log.file import LogFile
 from scema_memory.model.values import Kind
 from scema_memory.progress import Progress
 
-T = TypeVar("T")
 LONG_LOG = 2 << 20
 """In bytes. Folding this much takes longer than starting a process."""
 
@@ -44,7 +42,7 @@ class Refold:
             with suppress(OSError):
                 self._child = children.spawn(__name__, self._path, self.root.memory, stamps)
 
-    def read(self, ask: Callable[[Catalog], T]) -> T:
+    def read[T](self, ask: Callable[[Catalog], T]) -> T:
         if not self._claim.holds():
             raise StaleError(f"{self._claim.folder} was removed")
         return ask(self.catalog)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Literal
 
 from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
@@ -14,7 +14,6 @@ from scema_memory.model.fold import Memory, as_it_stood
 from scema_memory.model.records import MemoryRecord, Related
 from scema_memory.model.values import KINDS, Kind
 
-T = TypeVar("T")
 Direction = Literal["outgoing", "incoming", "both"]
 
 
@@ -72,7 +71,7 @@ class View:
                     yield Related(edge, "incoming", other)
 
 
-def viewing(
+def viewing[T](
     live: LiveCatalog, namespace: str, now: float, as_of: float, look: Callable[[View], T]
 ) -> T:
     read = live.read if as_of == math.inf else live.read_still

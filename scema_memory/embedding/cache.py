@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from scema_memory.catalog.database import AMONG, FOR_EACH, Database, many
 from scema_memory.errors import DamageError, StaleError
@@ -14,7 +13,6 @@ from scema_memory.log import disk
 from scema_memory.log.root import Root
 from scema_memory.model.keys import hashed
 
-T = TypeVar("T")
 logger = logging.getLogger("scema_memory")
 
 # Rows lie in the order of writing, which is the order of reading in a rebuild.
@@ -80,7 +78,7 @@ class VectorCache:
                 self._database.close()
             self._database = None
 
-    def _use(self, work: Callable[[Database], T]) -> T:
+    def _use[T](self, work: Callable[[Database], T]) -> T:
         with self._mutex:
             try:
                 return work(self._open())

@@ -30,7 +30,7 @@ class OwnModel(Embedder):
     def _ask(self, vectors: Callable[[], Any], count: int) -> list[Encoding]:
         try:
             return _encodings(vectors(), count)
-        except (FileNotFoundError, sqlite3.Error):
+        except FileNotFoundError, sqlite3.Error:
             raise  # a fault in the caller's own files, which no retry will mend
         except Exception as error:
             raise model_failure(self.name, error) from error

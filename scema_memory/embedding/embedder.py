@@ -51,7 +51,7 @@ class Scale(NamedTuple):
     unrelated: float
     related: float
 
-    def like(self, other: "Scale", similarities: NDArray[Any]) -> NDArray[Any]:
+    def like(self, other: Scale, similarities: NDArray[Any]) -> NDArray[Any]:
         """What a model of the other scale would have said."""
         if self == other:
             return similarities
@@ -164,7 +164,7 @@ def checked_vector(values: object, dimension: int, what: str) -> Vector:
     try:
         with np.errstate(over="ignore"):
             vector = np.asarray(values, dtype=np.float32)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InvalidInputError(f"{what} must be a list of {dimension} numbers") from None
     if vector.shape != (dimension,):
         size = "x".join(map(str, vector.shape)) or 0

@@ -28,12 +28,16 @@ class SentenceModel(Embedder):
     def __init__(self, name: str, device: str | None = None, loaded: Any = None) -> None:
         self.name: str = name
         self._device, self._loaded = device, loaded
-        self._busy = Lock()  # the tokenizer serves one thread at a time
+        self._loading, self._busy = Lock(), Lock()  # the tokenizer serves one thread at a time
 
     @cached_property
     def _model(self) -> Any:
-        if self._loaded is not None:
-            return self._loaded
+        with self._loading:
+            if self._loaded is None:
+                self._loaded = self._load()
+        return self._loaded
+
+    def _load(self) -> Any:
         try:
             from sentence_transformers import SentenceTransformer
         except ImportError:

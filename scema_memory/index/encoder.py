@@ -4,7 +4,7 @@ import logging
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Set
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from scema_memory.embedding.embedder import Embedder, Encoding, unit
 from scema_memory.errors import ModelUnavailableError
 from scema_memory.log.root import Root
 
-T = TypeVar("T")
 logger = logging.getLogger("scema_memory")
 
 
@@ -24,7 +23,7 @@ class Source(Protocol):
 
     root: Root
 
-    def read(self, ask: Callable[[Catalog], T]) -> T: ...
+    def read[T](self, ask: Callable[[Catalog], T]) -> T: ...
 
     def intact(self, generation: int) -> bool: ...
 

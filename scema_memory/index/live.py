@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from scema_memory.catalog.live import ATTEMPTS, LiveCatalog
 from scema_memory.catalog.queries import PAGE, Catalog
@@ -21,12 +21,11 @@ from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
 from scema_memory.settings import Settings
 
-T = TypeVar("T")
 logger = logging.getLogger("scema_memory")
 _SMALL_PAGE = 32  # passages; Edge holds the GIL for about 3 ms to take them
 
 
-def mending(attempt: Callable[[], T]) -> T:
+def mending[T](attempt: Callable[[], T]) -> T:
     """Try again after damage, or after files went from under us in a rebuild or erasure."""
     for _ in range(2 * ATTEMPTS):
         try:
@@ -75,7 +74,7 @@ class Index:
     def marks(self) -> dict[Kind, Mark]:
         return {kind: followed.collection.mark for kind, followed in self._open.copy().items()}
 
-    def searching(
+    def searching[T](
         self,
         kinds: Iterable[Kind],
         work: Callable[[Current], T],

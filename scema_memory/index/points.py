@@ -11,8 +11,8 @@ from scema_memory.embedding.embedder import Encoding, Vector
 from scema_memory.model import keys
 from scema_memory.text.bm25 import terms_of, weights_of
 
-VERSION = 4
-"""Goes up with any change to what a point holds, terms and passages included."""
+VERSION = 5
+"""Goes up with any change to what a point holds, terms and passages included, and with Edge."""
 
 
 class Sparse(NamedTuple):

@@ -179,7 +179,7 @@ class FolderLock:
         """A forked child's copy of the descriptor would keep its parent's lock alive."""
         self._close()
 
-    def __enter__(self) -> "FolderLock":
+    def __enter__(self) -> FolderLock:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -11,14 +11,12 @@ from array import array
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from scema_memory.errors import StorageError
 from scema_memory.log import disk
 from scema_memory.log.file import LogFile, Position, RawLine, parse
 from scema_memory.model.values import KINDS, Kind
 
-T = TypeVar("T")
 Lines = Sequence[tuple[Kind, bytes]]
 Stamps = dict[Kind, disk.Stamp]
 _LONG = 16 << 10  # bytes; a longer line is journalled too, so that no reader waits for its fold
@@ -37,7 +35,7 @@ class Log:
         stamps = self.stamps()
         return self._journalled(head_only=True)[0] or stamps
 
-    def write(self, work: Callable[[Callable[[Lines, bool], None]], T]) -> T:
+    def write[T](self, work: Callable[[Callable[[Lines, bool], None]], T]) -> T:
         """All that `work` appends stays, or none if it raises. The caller holds the lock.
 
         With its lines, `work` says whether they are all that it will append.

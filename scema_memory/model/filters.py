@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, tzinfo
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from pydantic import AfterValidator, PlainValidator
-from typing_extensions import TypedDict
 
 from scema_memory.model import where
 from scema_memory.model.keys import labels

@@ -2,10 +2,9 @@
 
 import operator
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import Field, with_config
-from typing_extensions import TypedDict
 
 from scema_memory.model.records import Body, Edge, Frozen
 from scema_memory.model.values import (

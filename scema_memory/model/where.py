@@ -31,7 +31,7 @@ class Test(NamedTuple):
 class Group(NamedTuple):
     operator: str
     """`$and`, `$or` or `$not`, which holds if none of the parts does."""
-    parts: "list[Test | Group]"
+    parts: list[Test | Group]
 
 
 def parse(where: Mapping[str, Any], path: str | None = None) -> Group:

@@ -55,7 +55,7 @@ class Past:
                 passing &= self._times <= (np.inf if most is None else most)
         return passing
 
-    def points(self, index: Index, generation: int) -> "PastPoints":
+    def points(self, index: Index, generation: int) -> PastPoints:
         if not self._searchable or self._searchable[0] is not index:
             documents = [
                 Document(row.slot, facts, passages_of(row.slot, row.memory))

@@ -105,14 +105,14 @@ class RemoteStore(Store):
     def _about_and_when(self) -> tuple[About, float]:
         return self._read(About, self._connection.post("about", {}, b"")), time.time()
 
-    def _send(self, verb: str, body: bytes, query: Arguments, **how: bool) -> "BaseHTTPResponse":
+    def _send(self, verb: str, body: bytes, query: Arguments, **how: bool) -> BaseHTTPResponse:
         if self._namespace and (self._parent or verb != "namespaces"):
             query = query | {"namespace": self._namespace, "also_read": self._also_read}
         how = {"once": VERBS[verb].access != "read"} | how
         long = verb in LONG or len(body) > _LONG_BODY
         return self._connection.post(verb.removesuffix("_file"), query, body, long=long, **how)
 
-    def _read(self, expected: Any, response: "BaseHTTPResponse") -> Any:
+    def _read(self, expected: Any, response: BaseHTTPResponse) -> Any:
         try:
             return _reader(expected).validate_json(response.data, context="checked")
         except ValidationError:

@@ -16,9 +16,8 @@ from typing import (
     Literal,
     NamedTuple,
     NotRequired,
-    ParamSpec,
     Protocol,
-    TypeVar,
+    TypedDict,
     cast,
     get_args,
     get_origin,
@@ -28,14 +27,10 @@ from typing import (
 
 from pydantic import Field, GetPydanticSchema, TypeAdapter, with_config
 from pydantic_core import core_schema
-from typing_extensions import TypedDict
 
 from scema_memory.errors import validating
 from scema_memory.store.interrupts import each_leaving_nothing_held, leaving_nothing_held
 
-P = ParamSpec("P")
-T = TypeVar("T")
-Result = TypeVar("Result", covariant=True)
 Access = Literal["read", "write", "all"]
 """What a caller must be allowed. `all` is for what reaches beyond one namespace."""
 
@@ -107,7 +102,7 @@ class Declaration:
         with validating():
             return dict(self._checker.validate_python(given))
 
-    def call(self, function: Callable[..., T], named: dict[str, Any]) -> T:
+    def call[T](self, function: Callable[..., T], named: dict[str, Any]) -> T:
         """With arguments by name, where the verb may take some only by their place."""
         parameters = list(self.signature.parameters.values())[1:]
         for place, given in enumerate(parameters):
@@ -134,14 +129,14 @@ class Awaiting:
     """A front whose verbs are awaited."""
 
 
-class Verb(Protocol[P, Result]):
+class Verb[**P, Result](Protocol):
     """What a type checker sees: one signature, whose result depends on the front."""
 
     @overload
     def __get__(self, front: None, owner: type) -> Callable[Concatenate[Any, P], Result]: ...
     @overload
-    def __get__(
-        self: "Verb[P, Iterator[T]]", front: Awaiting, owner: type
+    def __get__[T](
+        self: Verb[P, Iterator[T]], front: Awaiting, owner: type
     ) -> Callable[P, AsyncIterator[T]]: ...
     @overload
     def __get__(self, front: Awaiting, owner: type) -> Callable[P, Coroutine[Any, Any, Result]]: ...
@@ -152,8 +147,12 @@ class Verb(Protocol[P, Result]):
 VERBS: dict[str, Declaration] = {}
 
 
-def verb(access: Access) -> Callable[[Callable[Concatenate[Any, P], T]], Verb[P, T]]:
-    def declare(function: Callable[..., T]) -> Any:
+class _Declaring(Protocol):
+    def __call__[**P, T](self, function: Callable[Concatenate[Any, P], T]) -> Verb[P, T]: ...
+
+
+def verb(access: Access) -> _Declaring:
+    def declare[T](function: Callable[..., T]) -> Any:
         declaration = VERBS[function.__name__] = Declaration(function, access)
 
         @wraps(function)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.view import View, viewing
@@ -15,7 +15,6 @@ from scema_memory.store.setup import Setup
 from scema_memory.text.times import seconds
 from scema_memory.writing.writer import Writer
 
-T = TypeVar("T")
 Reporter = Annotated[Progress, IN_PROCESS]
 
 
@@ -25,7 +24,7 @@ class Handle:
     _clock: Callable[[], float]
     _namespace: str
     _also_read: tuple[str, ...] = ()
-    _parent: "Handle | None" = None
+    _parent: Handle | None = None
     """The handle that a scoped one was made from, which keeps the store open."""
 
     def _now(self) -> float:
@@ -42,7 +41,7 @@ class Handle:
             lambda batch: batch.catalog.resolved(rule(batch, self._namespace, *arguments))
         )
 
-    def _view(self, as_of: When | None, look: Callable[[View], T]) -> T:
+    def _view[T](self, as_of: When | None, look: Callable[[View], T]) -> T:
         now, then = (self._now(), math.inf) if as_of is None else (seconds(as_of),) * 2
         return viewing(self._live, self._namespace, now, then, look)
 

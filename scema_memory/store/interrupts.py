@@ -9,13 +9,11 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TypeVar
 
-T = TypeVar("T")
 _OURS = ("scema_memory", "contextlib", "weakref", "_weakrefset")
 
 
-def leaving_nothing_held(work: Callable[[], T]) -> T:
+def leaving_nothing_held[T](work: Callable[[], T]) -> T:
     callers_own = sys.exception()
     try:
         return work()
@@ -31,7 +29,7 @@ def leaving_nothing_held(work: Callable[[], T]) -> T:
         raise
 
 
-def each_leaving_nothing_held(items: Iterator[T]) -> Iterator[T]:
+def each_leaving_nothing_held[T](items: Iterator[T]) -> Iterator[T]:
     with suppress(StopIteration):
         while True:
             yield leaving_nothing_held(items.__next__)

@@ -34,7 +34,7 @@ class MemoryStore(Store):
         root: str | os.PathLike[str],
         *,
         namespace: str | None = None,
-        model: "str | os.PathLike[str] | Embeds | SentenceTransformer | None" = None,
+        model: str | os.PathLike[str] | Embeds | SentenceTransformer | None = None,
         dimension: int | None = None,
         device: str | None = None,
         qdrant_url: str | Sequence[str] | None = None,

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
 from string import ascii_lowercase
-from typing import TypeVar
 
 import regex
 import Stemmer
@@ -32,12 +31,11 @@ _SIGNED = regex.compile(r"(?<!\w)(?:\p{L}\w*(?:\+\+|#)(?!\w)|-\d+)")  # C++, C#,
 _CLITIC = regex.compile(r"'(?:s|m|d|re|ve|ll)$", regex.IGNORECASE)
 
 _ENDINGS = "?!.,"
-T = TypeVar("T")
 
 _ENGLISH, _RUSSIAN = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0)
 
 
-def remembering_words(analyse: Callable[[str], T]) -> Callable[[str], T]:
+def remembering_words[T](analyse: Callable[[str], T]) -> Callable[[str], T]:
     """Words recur. A long run without spaces does not, and would fill the memory."""
     cached = lru_cache(1 << 16)(analyse)
     return lambda word: cached(word) if len(word) <= 64 else analyse(word)

@@ -10,7 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import blake2b
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from scema_memory.catalog.database import Database
 from scema_memory.catalog.view import not_found
@@ -23,7 +23,6 @@ from scema_memory.writing.drafts import Draft
 from scema_memory.writing.unnamed import Undated, content_id
 from scema_memory.writing.writer import Writer
 
-T = TypeVar("T", bound=Sequence[Any])
 _CHUNK_ROWS, _CHUNK_BYTES = 2048, 8 << 20
 _SPOOL = "CREATE TABLE drafts (ns, id, content, place, dated, verbatim, retired, mirrored, line)"
 _READ = """
@@ -170,7 +169,7 @@ def _spooled(placed: Placed) -> tuple[str, str, str, str, bool, bool, bool, bool
     )
 
 
-def _chunks(rows: Iterable[T]) -> Iterator[list[T]]:
+def _chunks[T: Sequence[Any]](rows: Iterable[T]) -> Iterator[list[T]]:
     """Of rows that end in their line."""
     chunk, size = [], 0
     for row in rows:

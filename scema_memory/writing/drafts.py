@@ -5,10 +5,9 @@ import secrets
 from base64 import b64encode
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from pydantic import TypeAdapter, with_config
-from typing_extensions import TypedDict
 
 from scema_memory.embedding.embedder import Embedder, checked_vector
 from scema_memory.model.fold import Supplied

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from scema_memory.catalog.live import Append, LiveCatalog
 from scema_memory.catalog.queries import Catalog
 from scema_memory.writing.batch import Batch
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -18,7 +15,7 @@ class Writer:
     dimension: int | None
     """The setting of a store without a model."""
 
-    def write(self, plan: Callable[[Batch], T]) -> T:
+    def write[T](self, plan: Callable[[Batch], T]) -> T:
         def work(catalog: Catalog, append: Append) -> T:
             result = plan(batch := self._batch(catalog))
             append(batch.lines, True)

@@ -35,7 +35,8 @@ function request()
   local verb, field = "recall", "query"
   if every > 0 and n % every == 0 then verb, field = "remember", "text" end
   local path = "/v1/" .. verb .. "?namespace=user" .. math.random(0, os.getenv("TENANTS") - 1)
-  return wrk.format("POST", path, nil, '{"' .. field .. '":' .. questions[n % #questions + 1] .. "}")
+  local body = '{"' .. field .. '":' .. questions[n % #questions + 1] .. "}"
+  return wrk.format("POST", path, nil, body)
 end
 """
 Row = Callable[..., None]

@@ -32,7 +32,7 @@ class State(Frozen):
     """The sizes and times of the shard's files when it was closed; None while it may be open."""
 
     @staticmethod
-    def read(folder: Path) -> "State":
+    def read(folder: Path) -> State:
         return State.model_validate_json((folder / _STATE).read_bytes())
 
     def write(self, folder: Path) -> None:
@@ -128,7 +128,7 @@ class ShardFolders:
                 if state.seal != seal(self.folder / base):
                     raise ValueError("its files have changed")
                 _copy_tree(self.folder / base / "shard", folder / "shard")
-            except (FileNotFoundError, ValueError):
+            except FileNotFoundError, ValueError:
                 disk.remove(self.folder / base)
                 disk.remove(folder)
                 return self._new(role, None)

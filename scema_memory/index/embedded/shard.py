@@ -237,7 +237,7 @@ def _translating(folder: Path) -> Iterator[None]:
     """Edge reports damage as a bare `Exception`, or as a panic, which is not even that."""
     try:
         yield
-    except (KeyboardInterrupt, SystemExit, GeneratorExit, StorageError):
+    except KeyboardInterrupt, SystemExit, GeneratorExit, StorageError:
         raise
     except BaseException as error:
         if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):

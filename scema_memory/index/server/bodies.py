@@ -53,7 +53,7 @@ class Caps(Frozen):
     """Points a minute."""
 
     @staticmethod
-    def of(config: Json) -> "Caps":
+    def of(config: Json) -> Caps:
         strict = config.get("strict_mode_config") or {}
         stated = {name: cap for name, cap in strict.items() if cap and strict.get("enabled")}
         return Caps.model_validate(stated)

@@ -53,7 +53,7 @@ class ServerCollection:
         self._write([(before, 0), *bodies.changes(points, stale, self._caps), (after, 0)])
         self.mark = end
 
-    def searching(self, searches: Sequence[Search]) -> "Searching":
+    def searching(self, searches: Sequence[Search]) -> Searching:
         """With the markers, which then come from the very replicas that answer."""
         self._require_current()
         asked = [bodies.queries(search, self._params, self._caps) for search in searches]

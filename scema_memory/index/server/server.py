@@ -95,7 +95,7 @@ class Server:
         while time.monotonic() < deadline:
             try:
                 report = self.connection.call(Request("GET", "/cluster/telemetry"), patient=False)
-            except (IndexUnavailableError, StaleError):
+            except IndexUnavailableError, StaleError:
                 return False
             nodes = [peer.get("details") for peer in report["cluster"]["peers"].values()]
             if not all(nodes):

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from itertools import islice
-from typing import TypeVar
 
 from pydantic_core import from_json
 from starlette.exceptions import HTTPException
@@ -21,7 +20,6 @@ from scema_memory.interfaces.http.turns import Limits, Tenant, Turns
 from scema_memory.interfaces.http.workers import Workers
 from scema_memory.store.memory_store import MemoryStore
 
-T = TypeVar("T")
 LARGE = 32 << 10  # bytes of a body
 _SECONDS_TO_SEND, _LINES_AT_ONCE = 120, 100
 
@@ -50,7 +48,7 @@ class Calls:
                 scope["namespace"] = from_json(body).get("name", reach.namespace)
         return await Response(result, media_type="application/json")(scope, receive, send)
 
-    async def run(
+    async def run[T](
         self,
         reach: Reach,
         tenant: Tenant,
@@ -125,5 +123,5 @@ async def read_body(
             long = True
 
 
-def _within(reach: Reach, work: Callable[[MemoryStore], T], store: MemoryStore) -> T:
+def _within[T](reach: Reach, work: Callable[[MemoryStore], T], store: MemoryStore) -> T:
     return work(reach.handle(store))

@@ -10,11 +10,10 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 
-T = TypeVar("T")
 _READS, _READS_OF_A_TENANT, _WRITES = 2, 4, 1
 _QUICK = 0.025  # seconds; a call that takes longer probably waits for something, and makes way
 
@@ -61,26 +60,26 @@ class Turns:
         finally:
             tenant.calls, self.calls = tenant.calls - 1, self.calls - 1
 
-    async def read(self, tenant: Tenant, work: Callable[[], T]) -> T:
+    async def read[T](self, tenant: Tenant, work: Callable[[], T]) -> T:
         async with tenant.reads:
             async with self._reads:
                 await self._while_quick(running := self.in_thread(work))
             return await running
 
-    async def write(self, tenant: Tenant, work: Callable[[], T]) -> T:
+    async def write[T](self, tenant: Tenant, work: Callable[[], T]) -> T:
         """Writes have a line of their own, so no read is behind one that waits for the log."""
         async with tenant.writes:
             async with self._writes:
                 await self._while_quick(running := self.in_thread(work))
             return await running
 
-    async def in_a_lull(self, work: Callable[[], T]) -> T:
+    async def in_a_lull[T](self, work: Callable[[], T]) -> T:
         """For one small step of a long call: after the quick calls that are running now."""
         if self._quick_calls:
             await asyncio.wait(self._quick_calls, timeout=_QUICK)
         return await self.in_thread(work)
 
-    def in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
+    def in_thread[T](self, work: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     async def _while_quick(self, running: asyncio.Future[Any]) -> None:

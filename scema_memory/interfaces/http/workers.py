@@ -4,13 +4,11 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from scema_memory.children import Worker
 from scema_memory.interfaces.http.turns import Turns
 from scema_memory.store.memory_store import MemoryStore
 
-T = TypeVar("T")
 _MOST, _MOST_IDLE = 4, 1
 
 
@@ -21,7 +19,7 @@ class Workers:
         self._place, self._turns = (store.root, store.namespace), turns
         self._room, self._idle = asyncio.Semaphore(_MOST), list[Worker]()
 
-    async def run(self, work: Callable[[MemoryStore], T]) -> T:
+    async def run[T](self, work: Callable[[MemoryStore], T]) -> T:
         async with self._room:
             return await self._turns.in_thread(partial(self._call, work))
 
@@ -29,7 +27,7 @@ class Workers:
         while self._idle:
             self._idle.pop().close()
 
-    def _call(self, work: Callable[[MemoryStore], T]) -> T:
+    def _call[T](self, work: Callable[[MemoryStore], T]) -> T:
         try:
             worker = self._idle.pop()
         except IndexError:
@@ -43,7 +41,7 @@ class Workers:
                 worker.close()
 
 
-def _with_store(place: tuple[Path, str], work: Callable[[MemoryStore], T]) -> T:
+def _with_store[T](place: tuple[Path, str], work: Callable[[MemoryStore], T]) -> T:
     root, namespace = place
     with MemoryStore(root, namespace=namespace) as store:
         return work(store)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from scema_memory.catalog.follower import follow
 from scema_memory.catalog.live import LiveCatalog
@@ -30,8 +30,6 @@ from scema_memory.settings import Settings
 from scema_memory.store.erasure.target import Target
 from scema_memory.store.verify import CorruptLine
 
-T = TypeVar("T")
-
 
 @dataclass
 class _Folded:
@@ -40,7 +38,7 @@ class _Folded:
     root: Root
     catalog: Catalog
 
-    def read(self, ask: Callable[[Catalog], T]) -> T:
+    def read[T](self, ask: Callable[[Catalog], T]) -> T:
         return ask(self.catalog)
 
     def intact(self, generation: int) -> bool:
