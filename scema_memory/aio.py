@@ -12,7 +12,10 @@ from scema_memory.store.verbs import Verbs
 
 
 class AsyncMemoryStore(Verbs, Awaiting):
-    """`AsyncMemoryStore(MemoryStore(root))`. A write that is cancelled may still be made."""
+    """A store whose verbs are awaited. A write that is cancelled may still be made.
+
+    :param store: The one that does the work, such as `MemoryStore(root)`.
+    """
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -31,7 +34,7 @@ class AsyncMemoryStore(Verbs, Awaiting):
 
 
 class AsyncRemoteStore(AsyncMemoryStore):
-    """`AsyncRemoteStore(url, token=, namespace=)`, with the arguments of `RemoteStore`."""
+    """A `RemoteStore` whose verbs are awaited. It takes the same arguments."""
 
     def __init__(self, url: str, **arguments: Any) -> None:
         super().__init__(RemoteStore(url, **arguments))

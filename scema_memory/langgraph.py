@@ -44,7 +44,12 @@ _FIRST_BLOCK = 25
 
 
 class ScemaStore(BaseStore):
-    """`fields` are the paths that a query searches; by default, every string in the value."""
+    """LangGraph's `BaseStore`, from `scema_memory.langgraph`.
+
+    :param store: The handle in whose namespace the items are kept.
+    :param fields: The paths that a query searches; by default, every string in the value.
+    :param ttl: LangGraph's settings for expiry, in minutes.
+    """
 
     supports_ttl = True
 

@@ -6,10 +6,13 @@ import shlex
 
 import pytest
 
+from scema_memory import MemoryStore
 from scema_memory.interfaces.cli.arguments import COMMANDS
 from scema_memory.interfaces.cli.main import main
 from scema_memory.settings import Settings
 from scema_memory.tools import TOOLS
+from scripts import reference
+from tests.serving import SECRET, served
 from tests.support import PROJECT, logs
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
@@ -25,9 +28,16 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_examples_run(page, tmp_path, monkeypatch):
+def test_python_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks(page, "python")), {})
+    with MemoryStore(tmp_path / "served") as store, served(store) as url:
+        monkeypatch.setenv("SCEMA_TOKEN", SECRET)
+        exec("\n".join(blocks(page, "python")).replace("http://127.0.0.1:8765", url), {})
+    assert undated(capsys.readouterr().out) == undated("".join(blocks(page, "output")))
+
+
+def undated(printed):
+    return re.sub(r"\d{4}-\d\d-\d\d", "DAY", printed)
 
 
 def test_console_examples_run(root, monkeypatch):
@@ -60,3 +70,7 @@ def test_every_verb_tool_and_setting_is_documented():
     assert [verb for verb in COMMANDS if f"`{verb}`" not in text("command-line.md")] == []
     assert [tool for tool in TOOLS if f"`{tool}`" not in text("agents.md")] == []
     assert [name for name in Settings.model_fields if f"`{name}`" not in settings] == []
+
+
+def test_the_reference_is_what_the_source_says():
+    assert text("reference.md") == reference.page(), "run python scripts/reference.py"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -10,6 +10,7 @@ from scema_memory.catalog.live import LiveCatalog
 from scema_memory.catalog.queries import Catalog
 from scema_memory.catalog.schema import Row
 from scema_memory.errors import NotFoundError
+from scema_memory.model import keys
 from scema_memory.model.fold import Memory, as_it_stood
 from scema_memory.model.records import MemoryRecord, Related
 from scema_memory.model.values import KINDS, Kind
@@ -32,6 +33,21 @@ class View:
     as_of: float
 
     def memory(self, row: Row) -> Memory | None:
+        """A key's value ends where the next begins, even if that one was only told later."""
+        memory = self._folded(row)
+        if memory is row.memory or not (memory and memory.indexed and memory.record.key):
+            return memory
+        record = memory.record
+        topic = keys.topic(record.subject, record.key)
+        for other in self.catalog.of_topic(self.namespace, topic, False):
+            began = other.memory.record.at
+            then = self._folded(other) if record.at < began <= self.as_of else None
+            stood = then and then.indexed and then.live(self.now) and then.record
+            if stood and keys.topic(stood.subject, stood.key) == topic:
+                return replace(memory, record=record.model_copy(update={"superseded_at": began}))
+        return memory
+
+    def _folded(self, row: Row) -> Memory | None:
         if row.memory.changed_at <= self.as_of:
             return row.memory
         lines = self.live.lines(self.catalog.spans(row.slot))

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from datetime import date
 from typing import Any, NamedTuple
 
 from scema_memory.model.values import MAX_TEXT, TOOL_TAG
@@ -13,6 +14,12 @@ from scema_memory.text.times import seconds_in_file
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _ROLES |= {"developer": "system"}
 _TIMES = ("at", "timestamp", "created_at", "create_time")
+_FIELDS = (
+    *("kwargs", "data", "role", "type", "name", "content", "content_type", "text", "refusal"),
+    *("audio", "transcript", "tool_calls", "function_call", "function", "custom", "output"),
+    *("input", "args", "arguments", "action", *_TIMES),
+)
+"""All that is ever read of a message or of its parts."""
 _UNSAID = ("thinking", "reasoning", "compaction", "item_reference", "mcp_list_tools")
 _ATTACHED = re.compile("image|audio|video|file|document")
 _CALL_CHARACTERS, _RESULT_CHARACTERS = 240, 600
@@ -70,6 +77,23 @@ def turns_of(message: Any) -> Iterator[Turn]:
     text = "\n".join(filter(None, said))
     parts = [(text, MAX_TEXT // 5), *((_call(call), _CALL_CHARACTERS) for call in calls[:50])]
     yield from _turn(str(_get(message, "name") or role), parts, at, tool=not text.strip())
+
+
+def as_json(thing: Any) -> Any:
+    """Messages of any class as plain data, in which `turns_of` finds the same turns."""
+    match thing:
+        case str():
+            return thing.encode(errors="replace").decode()
+        case bytes():
+            return ""
+        case None | int() | float() | date():
+            return thing
+        case list() | tuple():
+            return list(map(as_json, thing))
+        case Mapping():
+            return {as_json(str(name)): as_json(value) for name, value in thing.items()}
+    fields = {name: value for name in _FIELDS if (value := _get(thing, name))}
+    return as_json(fields or str(thing))
 
 
 def _turn(source: str, parts: list[tuple[str, int]], at: float | None, tool: bool) -> list[Turn]:

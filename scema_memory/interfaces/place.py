@@ -36,6 +36,8 @@ class Place(NamedTuple):
 
 def place_of(root: str | None, url: str | None, namespace: str | None) -> Place:
     """From the options. Either goes before the other's variable."""
+    if url == "":
+        raise InvalidInputError("--url is empty")
     if root and url:
         raise InvalidInputError("give --root or --url, not both")
     url = url or (None if root else os.environ.get("SCEMA_URL"))

@@ -3,6 +3,7 @@
 Each line has a digest, of a token or of an erased namespace, and the time. No name is kept.
 """
 
+import re
 import time
 from contextlib import suppress
 from functools import lru_cache
@@ -13,6 +14,8 @@ from scema_memory.log import disk
 from scema_memory.model.values import digest
 
 What = Literal["token", "namespace"]
+LIMITED_TOKEN = re.compile(r"W[\w-]+\.[0-9a-f]{64}")
+"""A JSON list in base64, and its signature."""
 
 
 class Revocations:

@@ -114,6 +114,8 @@ def self_ignore(root: str | os.PathLike[str]) -> None:
     """Keep a store out of git. Among the user's own files, only our folders are ignored.
 
     An existing `.gitignore` is never touched, and failure is not an error.
+
+    :param root: The store's folder.
     """
     path = Path(root)
     with suppress(OSError):

@@ -110,9 +110,12 @@ class PastCache:
         kept, heads = self._kept.get(place), view.catalog.heads()
         if not kept or kept.heads != heads:
             known = kept.rows if kept else {}
+            lasting = {
+                key: row for key, row in known.items() if not (row and row.memory.record.key)
+            }
             changed = view.catalog.changed_after(view.namespace, view.as_of)
-            rows = {key: known[key] if key in known else _then(view, key[0]) for key in changed}
-            same = kept and rows.keys() == known.keys()
+            rows = {key: lasting[key] if key in lasting else _then(view, key[0]) for key in changed}
+            same = rows == known
             kept = _Kept(
                 heads, rows, kept.past if kept and same else Past(filter(None, rows.values()))
             )

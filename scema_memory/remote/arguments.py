@@ -7,6 +7,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from scema_memory.errors import InvalidInputError, validating
+from scema_memory.exchange.messages import as_json
 from scema_memory.model.records import MemoryRecord
 from scema_memory.model.reinforcement import NAMED, CompositeStrategy, Strategy
 from scema_memory.store.declaration import VERBS
@@ -16,15 +17,12 @@ def encoded(arguments: Mapping[str, Any]) -> bytes:
     given = {name: value for name, value in arguments.items() if name != "progress"}
     if given.get("strategy"):
         given["strategy"] = _name_of(given["strategy"])
+    if "messages" in given:
+        given["messages"] = as_json(given["messages"])
     if "rows" in given:
         given["rows"] = _checked_rows(given["rows"])
     with validating():
-        return to_json(given, fallback=_plain)
-
-
-def _plain(value: Any) -> object:
-    """An array or a tensor, or a message of some library's own class."""
-    return np.asarray(value).tolist() if hasattr(value, "__array__") else vars(value)
+        return to_json(given, fallback=lambda array: np.asarray(array, float).tolist())
 
 
 def _name_of(strategy: Strategy) -> str:

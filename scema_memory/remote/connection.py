@@ -48,21 +48,25 @@ class Connection:
         query: Mapping[str, object],
         body: bytes,
         *,
-        once: bool = False,
+        writes: bool = False,
+        repeatable: bool = False,
         long: bool = False,
         streamed: bool = False,
     ) -> BaseHTTPResponse:
-        """`once` is for a write that a repeat would change. What is `long` may take any time."""
+        """A `repeatable` write is sent again even to a service that has forgotten it.
+
+        What is `long` may take any time.
+        """
         if len(body) > protocol.MAX_BODY:
             raise InvalidInputError(protocol.TOO_LARGE)
         url = f"{self.url}/v1/{operation}?{urlencode(query, doseq=True, errors='replace')}"
         headers = {"Authorization": self._authorization, "Content-Type": "application/json"}
-        if once:
+        if writes:
             headers[protocol.KEY_HEADER] = secrets.token_hex(16)
         timeout = Timeout(connect=self._timeout, read=None if long else self._timeout)
         started, pause, may_have_landed = time.monotonic(), 0.05, False
         while True:
-            if may_have_landed:
+            if may_have_landed and not repeatable:
                 headers[protocol.AGE_HEADER] = f"{time.monotonic() - started:.3f}"
             wait = random.uniform(pause / 2, pause)
             try:
@@ -77,7 +81,7 @@ class Connection:
                 )
             except exceptions.HTTPError as error:
                 reason = str(error)
-                may_have_landed |= once and not isinstance(error, _NOT_SENT)
+                may_have_landed |= writes and not isinstance(error, _NOT_SENT)
                 if "CERTIFICATE_VERIFY_FAILED" in reason:
                     raise self._unavailable(f"{reason}; name a private CA in ca_file") from None
             else:
@@ -86,7 +90,7 @@ class Connection:
                 if response.status not in _PASSING or protocol.ERROR_HEADER in response.headers:
                     raise self._refusal(response)
                 reason = _said(response)
-                may_have_landed |= once and response.status != 429
+                may_have_landed |= writes and response.status != 429
                 with suppress(KeyError, ValueError):
                     wait += abs(int(response.headers["Retry-After"]))
             if time.monotonic() + wait > started + self._timeout:

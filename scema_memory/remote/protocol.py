@@ -45,6 +45,8 @@ class About:
     limited: bool
     """Whether that is the token's only namespace."""
     read_only: bool
+    also_read: list[str]
+    expires_at: float | None
     decay: dict[Kind, float]
     timezone: str | None
     now: float

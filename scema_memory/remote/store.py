@@ -108,7 +108,7 @@ class RemoteStore(Store):
     def _send(self, verb: str, body: bytes, query: Arguments, **how: bool) -> BaseHTTPResponse:
         if self._namespace and (self._parent or verb != "namespaces"):
             query = query | {"namespace": self._namespace, "also_read": self._also_read}
-        how = {"once": VERBS[verb].access != "read"} | how
+        how["writes"] = VERBS[verb].access != "read"
         long = verb in LONG or len(body) > _LONG_BODY
         return self._connection.post(verb.removesuffix("_file"), query, body, long=long, **how)
 
@@ -129,7 +129,9 @@ class RemoteStore(Store):
     def _creating(self, verb: str, arguments: Arguments) -> Any:
         """With an id a repeat adds nothing, and so it is safe even after the service restarts."""
         named = arguments | {"id": arguments.get("id") or new_id()}
-        return self._call(verb, named, once=bool(arguments.get("once") or arguments.get("id")))
+        return self._call(
+            verb, named, repeatable=not (arguments.get("once") or arguments.get("id"))
+        )
 
     def _beyond_the_namespace(self, verb: str, arguments: Arguments) -> Any:
         if arguments.get("name") != self._namespace:

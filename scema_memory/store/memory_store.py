@@ -21,12 +21,27 @@ from scema_memory.store.store import Store
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
+type Model = str | os.PathLike[str] | Embeds | SentenceTransformer
+
 
 class MemoryStore(Store):
     """Long-term memory under one folder. A handle works in one namespace.
 
     It is safe to use from many threads and processes. Nothing is created until the first write.
     A setting left as None comes from `SCEMA_*` variables, then from `<root>/memory.toml`.
+
+    :param root: The folder.
+    :param namespace: The one that this handle works in; by default, "default".
+    :param model: An embedding model's name or folder, or an object that embeds.
+    :param dimension: With no model, the length of the vectors that you bring.
+    :param device: Where a sentence-transformers model runs, such as "cuda".
+    :param qdrant_url: A server's address, or those of a cluster. By default Qdrant is embedded.
+    :param qdrant_api_key: That server's key.
+    :param decay: The exponent of decay, for all kinds or by kind. 0 turns it off.
+    :param strategy: How a trial moves a procedure's confidence.
+    :param timezone: An IANA name, for the days in queries and the dates that are shown.
+    :param clock: A function that returns Unix seconds.
+    :param qdrant_settings: The server's other settings, such as `qdrant_replicas`.
     """
 
     def __init__(
@@ -34,7 +49,7 @@ class MemoryStore(Store):
         root: str | os.PathLike[str],
         *,
         namespace: str | None = None,
-        model: str | os.PathLike[str] | Embeds | SentenceTransformer | None = None,
+        model: Model | None = None,
         dimension: int | None = None,
         device: str | None = None,
         qdrant_url: str | Sequence[str] | None = None,
@@ -64,6 +79,7 @@ class MemoryStore(Store):
 
     @property
     def root(self) -> Path:
+        """The folder."""
         return self._live.root.path
 
     @property

@@ -19,7 +19,7 @@ def weighted(counts: Counter[int], extra: Iterable[int] = ()) -> bytes:
     damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * counts.total() / _MEAN_TERMS)
     counts = Counter(dict.fromkeys(extra, 1) | counts) if extra else counts
     weights = {n: n * (_SATURATION + 1) / (n + damping) for n in set(counts.values())}
-    return b"".join(map(_pack, counts, map(weights.__getitem__, counts.values())), strict=True)
+    return b"".join(map(_pack, counts, map(weights.__getitem__, counts.values()), strict=True))
 
 
 def terms_of(packed: bytes) -> list[int]:

@@ -49,7 +49,10 @@ class Tool:
         return {"type": "object", "properties": properties, "required": schema.get("required", [])}
 
     def strict_parameters(self, provider: Literal["openai", "anthropic"]) -> dict[str, Any]:
-        """For a strict mode. OpenAI's requires every property, so optional ones take null."""
+        """The schema for a strict mode. `parameters` has the one for every other mode.
+
+        :param provider: "openai", for which optional arguments take null, or "anthropic".
+        """
         schema: dict[str, Any] = self.parameters | {"additionalProperties": False}
         if provider == "anthropic":
             return schema
@@ -60,7 +63,11 @@ class Tool:
         return schema | {"properties": properties, "required": list(properties)}
 
     def __call__(self, store: Store, arguments: Mapping[str, Any]) -> Answer:
-        """Raises `ScemaError`, whose text is meant for the agent."""
+        """Use one of `scema_memory.tools.TOOLS`. A `ScemaError`'s text is meant for the agent.
+
+        :param store: The handle that it works on.
+        :param arguments: As the model sent them.
+        """
         meant = {name: self._meant(name, value) for name, value in arguments.items()}
         try:
             given = self._arguments.model_validate(

@@ -14,6 +14,8 @@ class Writer:
     now: Callable[[], float]
     dimension: int | None
     """The setting of a store without a model."""
+    permit: Callable[[], None]
+    """Raises if the write is no longer allowed. It is asked under the lock."""
 
     def write[T](self, plan: Callable[[Batch], T]) -> T:
         def work(catalog: Catalog, append: Append) -> T:
@@ -34,4 +36,5 @@ class Writer:
         self.live.write(work)
 
     def _batch(self, catalog: Catalog) -> Batch:
+        self.permit()
         return Batch(self.live, catalog, self.now(), self.dimension)

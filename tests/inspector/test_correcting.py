@@ -80,3 +80,12 @@ def test_a_read_only_token_shows_no_controls(store, page, visit):
         visit(issue(SECRET, Grant(None, True)), **place)
         expect(page.locator("main")).to_contain_text("backups are tested")
         expect(page.locator("main .actions")).to_have_count(0)
+
+
+def test_a_shared_memory_opens_as_itself_and_without_controls(store, page, visit):
+    for name in ("me", "team"):
+        store.scoped(name).remember(f"a note of {name}", id="same")
+    visit(issue(SECRET, Grant("me", False, ["team"])))
+    page.locator(".hit", has_text="shared").click()
+    expect(page.locator("#detail .whole")).to_have_text("a note of team")
+    expect(page.locator("#detail .actions")).to_have_count(0)

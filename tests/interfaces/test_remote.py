@@ -5,6 +5,7 @@ import json
 import sys
 
 import pytest
+from langchain_core.messages import AIMessage
 from mcp import Client, StdioServerParameters
 from starlette.responses import HTMLResponse
 
@@ -194,3 +195,16 @@ def test_the_command_line_the_hook_and_mcp_share_one_memory(url, store, tmp_path
 
     assert asyncio.run(over_mcp())["memories"][0]["text"] == "use tabs"
     assert not (tmp_path / "local/memory").exists()
+
+
+def test_messages_of_any_class_give_the_same_turns(store, remote):
+    class Message:
+        role, content = "assistant", property(lambda _: "cut \ud83d")
+
+    picture = {"role": "user", "content": [{"type": "image", "data": b"\xff\xd8"}]}
+    calling = AIMessage("", tool_calls=[{"name": "find", "args": {"q": "x"}, "id": "1"}])
+    chat = [picture, Message(), calling, ("user", "thanks")]
+    here, there = (
+        front.scoped(name).observe(chat) for front, name in ((store, "a"), (remote, "b"))
+    )
+    assert len(here) == 4 and [(r.id, r.text) for r in here] == [(r.id, r.text) for r in there]

@@ -87,6 +87,8 @@ def test_a_token_reads_what_it_is_lent_expires_and_is_revoked_alone(store, root)
             RemoteStore(url, token=plain).scoped("alice", also_read=["team"]).recall("apple")
         expired = issue(SECRET, Grant("alice", expires_at=time.time() - 1))
         assert "expired" in post(url, "/v1/stats", expired).json()["error"]
+        with pytest.raises(InvalidInputError, match="no limited token of this service"):
+            RemoteStore(url, token=admin).revoke(issue("another secret", Grant()))
         RemoteStore(url, token=admin).revoke(plain)
         assert [post(url, "/v1/stats", t).status_code for t in (plain, lent)] == [401, 200]
         with pytest.raises(InvalidInputError, match="change SCEMA_TOKEN"):
@@ -169,3 +171,32 @@ def test_workers_do_the_long_calls_and_sigterm_ends_it_despite_a_stalled_client(
                 assert child.wait(60) == 0
         finally:
             child.kill()
+
+
+def test_a_write_that_is_under_way_does_not_refill_an_erased_namespace(store):
+    store.scoped("alice").remember("first")
+    headers = {"Authorization": f"Bearer {issue(SECRET, Grant('alice'))}"}
+
+    def slowly():
+        yield b'{"text": '
+        while "scema_calls_waiting 1" not in httpx.get(f"{url}/metrics", headers=admin).text:
+            time.sleep(0.01)
+        store.erase_namespace("alice")
+        yield b'"late"}'
+
+    with served(store) as url:
+        admin = {"Authorization": f"Bearer {SECRET}"}
+        late = httpx.post(f"{url}/v1/remember", content=slowly(), headers=headers)
+    assert (late.status_code, store.namespaces()) == (403, [])
+
+
+def test_a_key_names_one_write_and_does_not_outlive_an_erasure(store):
+    def send(text):
+        headers = {"Authorization": f"Bearer {SECRET}", "Idempotency-Key": "1"}
+        return httpx.post(f"{url}/v1/remember", json={"text": text}, headers=headers)
+
+    with served(store) as url:
+        id = send("walrus").json()["id"]
+        assert (send("walrus").json()["id"], send("penguin").status_code) == (id, 422)
+        post(url, "/v1/erase", id=id)
+        assert (send("walrus").status_code, store.stats().total) == (404, 0)

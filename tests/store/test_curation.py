@@ -5,7 +5,7 @@ import io
 import pytest
 
 from scema_memory import InvalidInputError, NotFoundError
-from tests.support import DAY, logs
+from tests.support import DAY, ids, logs
 
 
 def standing(store):
@@ -146,3 +146,16 @@ def test_the_retired_can_be_found_and_counted_as_they_stood(store, clock):
     assert store.retired("bergen") == store.retired(kinds=["episodic"]) == []
     assert store.retired(as_of=before) == []
     assert [store.stats(as_of=at).total for at in (before - 1, before, None)] == [0, 3, 2]
+
+
+def test_a_backdated_value_ends_the_time_of_the_one_before_it(store, clock):
+    then = clock.now - 15
+    for id, age, wanted in (
+        ("first", 30, "first"),
+        ("third", 10, "first"),
+        ("second", 20, "second"),
+    ):
+        store.believe(f"the port is the {id}", id=id, key="port", at=clock.now - age)
+        assert ids(store.recall("port", as_of=then)) == ids(store.recall(as_of=then)) == [wanted]
+    assert store.get("first", as_of=then).superseded_at == clock.now - 20
+    assert ids(store.recall(as_of=clock.now - 25)) == ["first"]

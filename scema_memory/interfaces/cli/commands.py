@@ -17,6 +17,7 @@ from scema_memory.exchange.importing import opened
 from scema_memory.exchange.snapshot import ForeignSnapshotError
 from scema_memory.interfaces.cli.progress import reporting
 from scema_memory.interfaces.place import Place
+from scema_memory.log.revocations import LIMITED_TOKEN
 from scema_memory.model.values import MAX_TEXT, check_name
 from scema_memory.remote.store import RemoteStore
 from scema_memory.store.memory_store import MemoryStore
@@ -198,16 +199,27 @@ def _token(
 
     if not (secret := os.environ.get("SCEMA_TOKEN", "").strip()):
         raise InvalidInputError("set SCEMA_TOKEN to the service's token; others derive from it")
+    if LIMITED_TOKEN.fullmatch(secret):
+        raise InvalidInputError("SCEMA_TOKEN is a limited token; this needs the service's own")
     namespace = place.chosen_namespace(store)
     with validating():
         if also_read and not namespace:
             raise ValueError("--also-read goes with --namespace")
         shared = [check_name(name, "--also-read") for name in also_read]
-        ends = [seconds(expires)] if expires else []
+        ends = [] if expires is None else [seconds(expires)]
         ends += [] if ttl is None else [seconds(time.time() + ttl)]
         if any(end <= time.time() for end in ends):
             raise ValueError("the token would have expired already")
     return issue(secret, Grant(namespace, read_only, shared, min(ends, default=None)))
+
+
+def _revoke(store: MemoryStore | RemoteStore, token: str) -> object:
+    from scema_memory.interfaces.http.tokens import require_signed
+
+    if isinstance(store, MemoryStore) and (secret := os.environ.get("SCEMA_TOKEN", "").strip()):
+        require_signed(secret, token)
+    store.revoke(token)
+    return {"revoked_at": store.url if isinstance(store, RemoteStore) else str(store.root)}
 
 
 SPECIAL: dict[str, Callable[..., Any]] = {
@@ -229,4 +241,5 @@ SPECIAL: dict[str, Callable[..., Any]] = {
     "connect": _connect,
     "serve": _serve,
     "token": _token,
+    "revoke": _revoke,
 }

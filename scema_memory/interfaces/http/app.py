@@ -44,7 +44,7 @@ def create_app(
     *,
     with_workers: bool = False,
 ) -> Starlette:
-    calls, journal = Calls(store, limits, with_workers), Journal()
+    calls, journal = Calls(store, secret, limits, with_workers), Journal()
     metrics, tools = Metrics(store, lambda: calls.turns.calls), _Tools(calls)
 
     @asynccontextmanager
@@ -120,11 +120,14 @@ async def _about(store: MemoryStore, request: Request) -> Response:
         raise InvalidInputError("about takes no arguments")
     namespace = reach_of(request, "read", store.namespace).namespace
     zone = str(store.timezone) if store.timezone else None
-    about = About(namespace, bool(grant.namespace), grant.read_only, store.decay, zone, store.now())
+    allows = bool(grant.namespace), grant.read_only, list(grant.also_read), grant.expires_at
+    about = About(namespace, *allows, store.decay, zone, store.now())
     return _json(to_json(about))
 
 
 async def _metrics(metrics: Metrics, calls: Calls, request: Request) -> Response:
+    if request.query_params:
+        raise InvalidInputError("/metrics takes no query parameters")
     if request.scope["grant"].namespace:
         raise NotAllowedError("the metrics are of all namespaces, and this token is limited to one")
     return Response(await calls.turns.in_thread(metrics.text), media_type=CONTENT_TYPE_LATEST)

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from pydantic_core import from_json
 from starlette.exceptions import HTTPException
@@ -16,6 +17,7 @@ from scema_memory.errors import ScemaError
 from scema_memory.interfaces.http.operations import Operation, answer
 from scema_memory.interfaces.http.reach import Reach, parameters_of, reach_of
 from scema_memory.interfaces.http.repeats import Repeats
+from scema_memory.interfaces.http.tokens import require_signed
 from scema_memory.interfaces.http.turns import Limits, Tenant, Turns
 from scema_memory.interfaces.http.workers import Workers
 from scema_memory.store.memory_store import MemoryStore
@@ -25,8 +27,9 @@ _SECONDS_TO_SEND, _LINES_AT_ONCE = 120, 100
 
 
 class Calls:
-    def __init__(self, store: MemoryStore, limits: Limits, with_workers: bool) -> None:
+    def __init__(self, store: MemoryStore, secret: str, limits: Limits, with_workers: bool) -> None:
         self.store, self.turns, self._repeats = store, Turns(limits), Repeats()
+        self._secret = secret
         self._workers = Workers(store, self.turns) if with_workers else None
 
     async def serve(self, operation: Operation, scope: Scope, receive: Receive, send: Send) -> None:
@@ -40,12 +43,13 @@ class Calls:
                 response = await self._export(reach.handle(self.store), arguments)
                 return await response(scope, receive, send)
             body, long = await read_body(request, tenant, stack, operation.long)
+            if operation.name == "revoke":
+                require_signed(self._secret, operation.checked(query, body)["token"])
             carry_out = partial(self._answer, operation, reach, tenant, query, body, long)
             reads = operation.access == "read"
-            result = await (carry_out() if reads else self._repeats.once(request, carry_out))
-            if operation.name.startswith("erase"):
-                scope["erased"] = from_json(result)
-                scope["namespace"] = from_json(body).get("name", reach.namespace)
+            result = await (carry_out() if reads else self._repeats.once(request, body, carry_out))
+            if operation.name in ("erase", "erase_namespace"):
+                self._note_erasure(scope, from_json(body), from_json(result))
         return await Response(result, media_type="application/json")(scope, receive, send)
 
     async def run[T](
@@ -85,6 +89,12 @@ class Calls:
             with suppress(ScemaError):  # the rows are written, so this is no failure of the import
                 await self.turns.in_thread(partial(self.store.sync, optimise=False))
         return result
+
+    def _note_erasure(self, scope: Scope, asked: dict[str, Any], result: object) -> None:
+        """For the audit line. No answer that is kept may tell of what is gone."""
+        scope["erased"], scope["namespace"] = result, asked.get("name", scope["namespace"])
+        ids = [asked["id"], *asked.get("ids", ())] if "id" in asked else []
+        self._repeats.erase(scope["namespace"], ids)
 
     async def _export(self, handle: MemoryStore, arguments: dict[str, bool]) -> Response:
         lines = await self.turns.in_a_lull(partial(handle.export, **arguments))

@@ -3,6 +3,7 @@
 No line holds a memory's text, a query, an id or a token.
 """
 
+import asyncio
 import json
 import sys
 import threading
@@ -15,9 +16,10 @@ from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from scema_memory.interfaces.http.guard import problem
 from scema_memory.interfaces.http.metrics import Metrics
 
-_REFUSALS = (401, 403, 413, 429)
+_REFUSALS, _UNANSWERED = (401, 403, 413, 429), 499
 _MOST_LINES, _SECONDS_BETWEEN_WRITES = 100_000, 0.05
 
 
@@ -57,7 +59,7 @@ class Observer:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        scope["arrived"], status = time.monotonic(), 499  # the client left before any answer
+        scope["arrived"], status = time.monotonic(), _UNANSWERED
 
         async def noting(message: Message) -> None:
             nonlocal status
@@ -66,6 +68,10 @@ class Observer:
 
         try:
             return await self._app(scope, receive, noting)
+        except asyncio.CancelledError:  # the service is ending, and has waited long enough
+            if status == _UNANSWERED:
+                await problem(503, "the service is stopping")(scope, receive, noting)
+            return None
         except Exception:
             status = 500
             raise

@@ -18,7 +18,8 @@ from scema_memory.store.store import Store
 @dataclass
 class Portrait:
     record: MemoryRecord
-    state: Literal["standing", "superseded", "forgotten", "expired"]
+    state: Literal["standing", "superseded", "forgotten", "expired", "shared"]
+    """What is shared is of another namespace, and shows no more than its record."""
     now: float
     history: list[Line]
     curve: Curve
@@ -44,9 +45,13 @@ def portrait(store: Store, id: str, as_of: float | None = None) -> Portrait:
                 found.append(store.get(other, as_of=as_of))
         return found
 
-    whole = _alone(store, id, as_of)
+    try:
+        whole = _alone(store, id, as_of)
+    except NotFoundError:
+        return Portrait(store.get(id, as_of=as_of), "shared", store.now(), [], [])
     with suppress(NotFoundError):  # what is not live has no surroundings
         whole.record = record = store.get(id, as_of=as_of)
+        whole.state = "standing" if record.superseded_at is None else "superseded"
         for edge in store.relations(id, direction="both", as_of=as_of):
             outgoing = edge.from_id == id
             for other in as_then([edge.to_id if outgoing else edge.from_id]):
@@ -68,4 +73,4 @@ def _alone(store: Store, id: str, as_of: float | None) -> Portrait:
     drawn = confidence_curve(lines, store.decay[record.kind], now)
     if memory.forgotten or record.expired(now):
         return Portrait(record, "forgotten" if memory.forgotten else "expired", now, lines, drawn)
-    return Portrait(record, "standing" if memory.indexed else "superseded", now, lines, drawn)
+    return Portrait(record, "standing", now, lines, drawn)

@@ -9,6 +9,7 @@ from scema_memory.errors import InvalidInputError, NotAllowedError, validating
 from scema_memory.interfaces.http.tokens import Grant
 from scema_memory.model.values import check_name
 from scema_memory.store.declaration import Access
+from scema_memory.store.handle import until_erased
 from scema_memory.store.memory_store import MemoryStore
 
 
@@ -16,9 +17,14 @@ class Reach(NamedTuple):
     namespace: str
     confined: bool
     also_read: tuple[str, ...] = ()
+    granted_at: float | None = None
+    """When its token was issued, if that is limited to the namespace."""
 
     def handle(self, store: MemoryStore) -> MemoryStore:
-        return store.scoped(self.namespace, also_read=self.also_read) if self.confined else store
+        if not self.confined:
+            return store
+        handle = store.scoped(self.namespace, also_read=self.also_read)
+        return handle if self.granted_at is None else until_erased(handle, self.granted_at)
 
 
 def reach_of(request: Request, need: Access, default: str) -> Reach:
@@ -34,7 +40,8 @@ def reach_of(request: Request, need: Access, default: str) -> Reach:
     if grant.namespace and (beyond := set(shared).difference(grant.also_read)):
         raise NotAllowedError(f"this token cannot read the namespace {min(beyond)!r}")
     confined = need != "all" and bool(grant.namespace or asked or shared)
-    return Reach(namespace, confined, (*grant.also_read, *shared))
+    granted_at = grant.issued_at if grant.namespace else None
+    return Reach(namespace, confined, (*grant.also_read, *shared), granted_at)
 
 
 def parameters_of(request: Request, known: Collection[str] = ()) -> dict[str, str]:

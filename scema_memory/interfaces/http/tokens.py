@@ -11,7 +11,7 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scema_memory.errors import NotAllowedError
+from scema_memory.errors import InvalidInputError, NotAllowedError
 from scema_memory.log.revocations import Revocations
 
 
@@ -47,6 +47,14 @@ def grant_of(secret: str, token: bytes, revoked: Revocations) -> Grant:
     if revoked.since(0, "token", token.decode()) or erased(grant.namespace):
         raise NotAllowedError("this token has been revoked")
     return grant._replace(also_read=[name for name in grant.also_read if not erased(name)])
+
+
+def require_signed(secret: str, token: str) -> None:
+    claims, _, signature = token.strip().encode(errors="replace").partition(b".")
+    if not hmac.compare_digest(signature, _signature(secret, claims)):
+        raise InvalidInputError(
+            "it is no limited token of this service; to end them all, change SCEMA_TOKEN"
+        )
 
 
 def _signature(secret: str, claims: bytes) -> bytes:

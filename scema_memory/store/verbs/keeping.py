@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,7 @@ from scema_memory.errors import InvalidInputError, ScemaError, validating
 from scema_memory.exchange import export, snapshot
 from scema_memory.exchange.formats import Format
 from scema_memory.exchange.importing import Importing
-from scema_memory.log.revocations import Revocations, What
+from scema_memory.log.revocations import LIMITED_TOKEN, Revocations, What
 from scema_memory.model.lines import Line
 from scema_memory.model.values import KINDS, Kind, Name, Text, When
 from scema_memory.progress import silent
@@ -120,7 +119,7 @@ class KeepingVerbs(Handle):
         :param token: As `scema-memory token` printed it.
         """
         self._require_unscoped("revoke a token")
-        if not re.fullmatch(r"[\w-]+\.[0-9a-f]{64}", token := token.strip()):
+        if not LIMITED_TOKEN.fullmatch(token := token.strip()):
             raise InvalidInputError("it is no limited token; to end them all, change SCEMA_TOKEN")
         self._revoke("token", token)
 

@@ -27,3 +27,6 @@ export function asOf() {
 }
 
 export const addressOf = (id) => addressWith({ view: "", id });
+
+/** One that the token reads from another namespace is named so that it reaches none of ours. */
+export const idOf = ({ id, namespace }) => (namespace === chosen("namespace") ? id : `${id}@${namespace}`);

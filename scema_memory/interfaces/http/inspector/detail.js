@@ -1,7 +1,7 @@
 // One memory in full.
 
 import { actionsFor, mayChange } from "./actions.js";
-import { asOf } from "./address.js";
+import { asOf, idOf } from "./address.js";
 import { NotFound, call } from "./api.js";
 import { colourOf, decayCurve, tallyBar } from "./charts.js";
 import { el, empty, facts, heading, linkTo, list, number, said } from "./dom.js";
@@ -31,15 +31,15 @@ function drawn({ record, state, now, history, curve, related, before, after, val
     el("p", { class: "whole", tabindex: 0 }, said(body.name ?? record.text)),
     body.steps && el("ol", { class: "steps" }, body.steps.map((step) => el("li", {}, said(step)))),
     tallies && el("p", { class: "meta" }, tallyBar(...tallies)),
-    mayChange() && actionsFor(record, state),
+    mayChange() && state !== "shared" && actionsFor(record, state),
     described(record),
     hit && Object.keys(hit.explanation).length > 0 && section("Why it ranks here", why(hit)),
     values.length > 1 && section("Values over time", list(values, value)),
     before.length + after.length > 0 &&
       section("In its conversation", list([...before, record, ...after], (turn) => row(said(turn.source, 40), linked(turn)))),
     related.length > 0 && section("Relations", list(related, relation)),
-    section("Confidence, with decay", decayCurve(curve, now, asOf() === null ? "now" : "then")),
-    section("History", list(history.toReversed(), (line) => row(moment(line.at, 16), el("span", {}, change(line))))));
+    curve.length > 0 && section("Confidence, with decay", decayCurve(curve, now, asOf() === null ? "now" : "then")),
+    history.length > 0 && section("History", list(history.toReversed(), (line) => row(moment(line.at, 16), el("span", {}, change(line))))));
 }
 
 function why({ explanation, score }) {
@@ -56,9 +56,9 @@ function described(record) {
   const { body } = record;
   const text = (value) => value && said(value, 2000);
   const several = (items) => items?.length > 0 && list(items, text);
-  const other = (id) => id && linkTo(id, id);
+  const other = (id) => id && linkTo(idOf({ ...record, id }), id);
   return facts([
-    ["Id", el("code", {}, said(record.id))],
+    ["Id", el("code", {}, said(idOf(record)))],
     ["Branch", body.decision && [said(body.decision), " / ", said(body.hypothesis)]], ["Reason", text(body.reason)],
     ["Subject", text(record.subject)], ["Key", text(record.key)], ["Source", text(record.source)],
     ["Session", text(record.session)], ["Tags", several(record.tags)], ["Evidence", several(body.evidence)],

@@ -1,6 +1,6 @@
 // The list of memories, beside the one that is open.
 
-import { addressOf, addressWith, asOf, chosen } from "./address.js";
+import { addressOf, addressWith, asOf, chosen, idOf } from "./address.js";
 import { call, first } from "./api.js";
 import { scoreBar } from "./charts.js";
 import { detailOf } from "./detail.js";
@@ -23,8 +23,8 @@ async function following(hits) {
   if (chosen("retired")) found = await first(count, "retired", { query, ...filters });
   else if (query) found = await first(count, "recall", { query, ...filters });
   else found = await call("recall", { k: PAGE + 1, after: hits.at(-1)?.cursor, ...filters });
-  const seen = new Set(hits.map((hit) => hit.record.id));
-  const fresh = found.filter((hit) => !seen.has(hit.record.id));
+  const seen = new Set(hits.map((hit) => idOf(hit.record)));
+  const fresh = found.filter((hit) => !seen.has(idOf(hit.record)));
   return { hits: [...hits, ...fresh.slice(0, PAGE)], more: fresh.length > PAGE };
 }
 
@@ -33,8 +33,8 @@ export async function memories({ more = false } = {}) {
   const search = addressWith({ id: "" });
   const known = search === shown.search;
   const list = known && !more ? shown : { search, ...await following(known ? shown.hits : []) };
-  const id = chosen("id") || list.hits[0]?.record.id;
-  const detail = id && await detailOf(id, list.hits.find((hit) => hit.explanation && hit.id === id));
+  const id = chosen("id") || (list.hits[0] && idOf(list.hits[0].record));
+  const detail = id && await detailOf(id, list.hits.find((hit) => hit.explanation && idOf(hit.record) === id));
   return () => {
     const [earlier, moved] = [known ? shown.hits.length : 0, $("detail").dataset.id !== chosen("id")];
     if (list !== shown) draw((shown = list));
@@ -69,8 +69,8 @@ function nothing() {
 }
 
 function row({ record, state, passage, explanation, relevance, confidence }, scale) {
-  return el("a", { class: "hit card", "data-id": record.id, href: addressOf(record.id) },
-    heading(record, state),
+  return el("a", { class: "hit card", "data-id": idOf(record), href: addressOf(idOf(record)) },
+    heading(record, idOf(record) === record.id ? state : "shared"),
     said(passage ? `…${passage}` : record.text, 280),
     !state && el("span", { class: "meta" },
       scale > 0 && [scoreBar(explanation, scale), el("span", {}, `relevance ${figure(relevance)}`)],

@@ -1,6 +1,6 @@
 // The blocks that reach an agent's prompt, word for word, and what was left out of them.
 
-import { asOf, chosen } from "./address.js";
+import { asOf, chosen, idOf } from "./address.js";
 import { call } from "./api.js";
 import { card, el, linkTo, list } from "./dom.js";
 import { figure } from "./words.js";
@@ -31,8 +31,8 @@ async function forRequest(query) {
     call("context", { ...asked, max_tokens: NO_BUDGET, k: MOST }),
     call("recall", { ...asked, k: MOST, distinct: true }),
   ]);
-  const seen = new Set(given.hits.map((hit) => hit.id));
-  const unseen = (hits, why) => hits.filter((hit) => !seen.has(hit.id) && seen.add(hit.id)).map((hit) => [why(hit), hit]);
+  const seen = new Set(given.hits.map((hit) => idOf(hit.record)));
+  const unseen = (hits, why) => hits.filter((hit) => !seen.has(idOf(hit.record)) && seen.add(idOf(hit.record))).map((hit) => [why(hit), hit]);
   const left = [
     ...unseen(unbudgeted.hits, () => "no room in the budget"),
     ...unseen(uncounted.hits, () => "relevant, but not among the best"),
@@ -41,6 +41,6 @@ async function forRequest(query) {
   ];
   return card("For this request",
     block(given.text, given.omitted ? "Nothing fits the budget." : "Nothing is relevant, so the prompt gets nothing."),
-    left.length > 0 && [el("h3", {}, "Left out"), list(left, ([why, hit]) => [el("span", { class: "meta" }, why), linkTo(hit.id, hit.text)])],
+    left.length > 0 && [el("h3", {}, "Left out"), list(left, ([why, hit]) => [el("span", { class: "meta" }, why), linkTo(idOf(hit.record), hit.text)])],
     uncounted.omitted > 0 && el("p", { class: "meta" }, `${uncounted.omitted} more are relevant, and rank lower still.`));
 }
