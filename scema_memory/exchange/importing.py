@@ -14,6 +14,7 @@ from typing import IO, Any
 from scema_memory.embedding.embedder import Embedder
 from scema_memory.errors import InvalidInputError, validating
 from scema_memory.exchange.formats import FORMATS, Format
+from scema_memory.exchange.formats.flat import NoTextError
 from scema_memory.exchange.source import MISSHAPEN, Source
 from scema_memory.writing.bulk import Placed
 
@@ -134,7 +135,7 @@ class Importing:
         except UnicodeError:
             raise InvalidInputError(f"{name}the file is not UTF-8; save it as UTF-8") from None
         except InvalidInputError as error:
-            unknown = format == "rows" and 'has no "text"' in str(error)
+            unknown = format == "rows" and isinstance(error.__context__, NoTextError)
             raise InvalidInputError(f"{name}{error}" + f"; {_KNOWN}" * unknown) from None
         except MISSHAPEN as error:
             raise InvalidInputError(f"{name}it is not shaped as {format} is: {error!r}") from error

@@ -1,29 +1,31 @@
-"""The command line, MCP and HTTP beside the library, on a store that scale.py has made."""
+"""Each verb through the library, RemoteStore, MCP and the command line, and the hooks.
+
+It works on a store that scale.py has made, and adds a few hundred memories to it.
+"""
 
 import argparse
-import asyncio
-import http.client
 import json
 import os
-import re
+import secrets
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import count
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+from anyio.from_thread import start_blocking_portal
 from labelled import table
 from mcp import Client, StdioServerParameters
+from service import TOKEN, service
 from synthetic import Corpus
-from timing import each, typical
+from timing import each
 
-from scema_memory import MemoryStore
+from scema_memory import MemoryStore, RemoteStore, Store
+from scema_memory.store.declaration import VERBS
+from scema_memory.tools import TOOLS
 
 BARE = """
 import numpy, onnxruntime, tokenizers
@@ -34,127 +36,138 @@ ids = numpy.array([tokenizers.Tokenizer.from_file(get("tokenizer.json")).encode(
 inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
 onnxruntime.InferenceSession(get("onnx/model_quantized.onnx")).run(None, inputs)
 """
-Row = Callable[..., None]
+ROUNDS, ROUNDS_OF_COMMANDS = 15, 1
+Arguments = dict[str, Any]
+Front = Callable[[str, Arguments], object]
+
+
+def one_round(store: MemoryStore, texts: Iterator[str]) -> dict[str, Arguments]:
+    """Each verb with its arguments, on fresh memories and in an order in which all succeed."""
+    name, text = secrets.token_hex(4), partial(next, texts)
+    a, b, c = (store.believe(text()).id for _ in range(3))
+    episode, procedure = store.remember(text(), session=name).id, store.learn(text(), ["a"]).id
+    branch = {"decision": name, "hypothesis": "h"}
+    return {
+        "remember": {"text": text()},
+        "believe": {"claim": text(), "key": name},
+        "learn": {"name": text(), "steps": [text()]},
+        "decline": branch | {"statement": text(), "projected": 0.5, "reason": "outranked"},
+        "resolve": branch | {"realised": 0.3},
+        "observe": {"messages": [{"role": "user", "content": text()}]},
+        "support": {"id": a},
+        "contradict": {"id": a},
+        "reinforce": {"id": procedure, "success": True},
+        "update": {"id": a, "text": text()},
+        "set_ttl": {"id": episode, "seconds": 3600},
+        "unrelate": {"edge_id": store.relate(episode, b, "about").id},
+        "relate": {"from_id": episode, "to_id": a, "type": "about"},
+        "dismiss": {"ids": [a]},
+        "supersede": {"id": b, "by": a},
+        "merge": {"keep_id": a, "ids": [c]},
+        "forget": {"id": b},
+        "revive": {"id": b},
+        "similar": {"id": a},
+        "recall": {"query": text()},
+        "context": {"query": text(), "max_tokens": 1000},
+        **{verb: {"id": episode} for verb in ("get", "history", "relations", "around")},
+        "timeline": {"key": name},
+        **{verb: {} for verb in ("brief", "review", "retired", "calibration", "branches", "stats")},
+    }
+
+
+def through(store: Store) -> Front:
+    return lambda verb, arguments: VERBS[verb].call(getattr(store, verb), dict(arguments))
+
+
+def run(words: list[Any], given: object = None) -> None:
+    sent = json.dumps(given).encode()
+    subprocess.run([sys.executable, *words], input=sent, check=True, capture_output=True)
 
 
 def program(root: Path) -> list[str]:
-    return [sys.executable, "-m", "scema_memory", "--root", str(root)]
+    return ["-m", "scema_memory", "--root", str(root), "--namespace", "default"]
 
 
-def hooks(row: Row, root: Path, questions: list[str]) -> None:
-    def run(words: list[str], **event: str) -> None:
-        subprocess.run(words, input=json.dumps(event).encode(), check=True, capture_output=True)
-
-    hook = [*program(root), "--namespace", "default", "hook"]
-    runs: dict[str, Callable[[str], None]] = {
-        "a bare process": lambda _: run([sys.executable, "-c", BARE]),
-        "start": lambda _: run(hook, hook_event_name="SessionStart"),
-        "prompt": lambda prompt: run(hook, hook_event_name="UserPromptSubmit", prompt=prompt),
-    }
-    times = [[each(one, [question])[0] for one in runs.values()] for question in questions[:9]]
-    for name, taken in zip(runs, zip(*times, strict=True), strict=True):
-        row(f"hook: {name}", f"{median(taken):.0f} ms")
-
-
-def command_line(row: Row, root: Path, questions: list[str], beside: str) -> None:
-    runs = {
-        "a bare process that embeds one query": lambda _: [sys.executable, "-c", BARE],
-        "recall": lambda question: [*program(root), "recall", question],
-        "remember": lambda question: [*program(root), "remember", question],
-    }
-    times: dict[str, list[float]] = {name: [] for name in runs}
-    for question in questions[:9]:  # in turn, so that a noisy moment hits all alike
-        for name, words in runs.items():
-            times[name] += each(
-                lambda words: subprocess.run(words, check=True, capture_output=True),
-                [words(question)],
-            )
-    for name, taken in times.items():
-        row(f"command line{beside}: {name}", f"{median(taken):.0f} ms, the first {taken[0]:.0f}")
-
-
-async def over_mcp(row: Row, root: Path, questions: list[str]) -> None:
-    started, (python, *words) = time.perf_counter(), program(root)
-    launch = StdioServerParameters(command=python, args=[*words, "mcp"], env=dict(os.environ))
-    async with Client(launch) as client:
-        row("MCP: launch to handshake", f"{1000 * (time.perf_counter() - started):.0f} ms")
-
-        async def timed(tool: str, **arguments: Any) -> float:
-            started = time.perf_counter()
-            assert not (await client.call_tool(tool, arguments)).is_error
-            return 1000 * (time.perf_counter() - started)
-
-        await timed("recall", query="warm up")
-        command_line(row, root, questions[9:], " beside MCP")
-        with MemoryStore(root) as store:
-            store.sync()
-            pairs = [
-                (each(store.recall, [q])[0], await timed("recall", query=q))
-                for q in questions[:300]
-            ]
-        ours, theirs = (median(column) for column in zip(*pairs, strict=True))
-        row("MCP: recall", f"{theirs:.2f} ms, against the library's {ours:.2f}")
-        row(
-            "MCP: remember",
-            f"{median([await timed('remember', text=q) for q in questions[:99]]):.2f} ms",
-        )
+def command(root: Path, verb: str, arguments: Arguments) -> None:
+    words = [verb.replace("_", "-"), "--json"]
+    for name, value in arguments.items():
+        if value is True:
+            words.append(f"--{name}")
+        elif not VERBS[verb].arguments[name].positional:
+            words += [f"--{name.replace('_', '-')}", str(value)]
+        elif name != "messages":
+            words += value if isinstance(value, list) else [str(value)]
+    run([*program(root), *words], arguments.get("messages"))
 
 
 @contextmanager
-def service(root: Path) -> Iterator[Callable[..., Any]]:
-    with subprocess.Popen(
-        [*program(root), "serve", "--port", "0"], stdout=subprocess.PIPE
-    ) as child:
-        port, token = re.search(r":(\d+)/#token=(\S+)", child.stdout.readline().decode()).groups()
-        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        mine = threading.local()
+def over_mcp(root: Path) -> Iterator[Front]:
+    words = [*program(root), "mcp"]
+    launch = StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(Client(launch)) as client,
+    ):
 
-        def post(verb: str, **body: Any) -> Any:
-            if not hasattr(mine, "connection"):
-                mine.connection = http.client.HTTPConnection("127.0.0.1", int(port))
-            mine.connection.request("POST", f"/v1/{verb}", json.dumps(body).encode(), headers)
-            answer = json.load(response := mine.connection.getresponse())
-            assert response.status == 200, answer
-            return answer
+        def call(verb: str, arguments: Arguments) -> None:
+            if (answer := portal.call(client.call_tool, verb, arguments)).is_error:
+                sys.exit(str(answer))
 
-        try:
-            yield post
-        finally:
-            child.terminate()
+        yield call
 
 
-def over_http(row: Row, root: Path, questions: list[str], seconds: float) -> None:
-    with service(root) as post:
-        post("sync")
-        row("HTTP: recall", typical(lambda q: post("recall", query=q), questions[300:600]))
-        row("HTTP: remember", typical(lambda q: post("remember", text=q), questions[:99]))
-        before, end, turns = post("stats")["total"], time.monotonic() + seconds, count()
+def timed(front: Front, rounds: list[dict[str, Arguments]]) -> dict[str, str]:
+    times = [{v: each(partial(front, v), [a])[0] for v, a in one.items()} for one in rounds]
+    return {verb: f"{median(one[verb] for one in times):.1f}" for verb in rounds[0]}
 
-        def turn(n: int) -> None:
-            question = questions[n % len(questions)]
-            post("remember", text=f"{question} {n}") if n % 2 else post("recall", query=question)
 
-        def client(_: int) -> list[float]:
-            return each(turn, iter(lambda: next(turns) if time.monotonic() < end else None, None))
+def verbs(root: Path, texts: Iterator[str]) -> None:
+    columns = {}
+    with MemoryStore(root) as store:
 
-        if seconds:
-            with ThreadPoolExecutor(32) as pool:
-                times = sorted(t for taken in pool.map(client, range(32)) for t in taken)
-                lost = before + len(times) // 2 - pool.submit(post, "stats").result()["total"]
-            figures = (
-                f"{len(times) / seconds:.0f} calls/s, p99 {times[len(times) * 99 // 100]:.0f} ms"
-            )
-            row("HTTP: 32 clients, half of the calls writes", f"{figures}, no error, {lost} lost")
+        def rounds(count: int) -> list[dict[str, Arguments]]:
+            made = [one_round(store, texts) for _ in range(count)]
+            store.sync()
+            return made
+
+        columns["library"] = timed(through(store), rounds(ROUNDS))
+        remote, tools, commands = rounds(ROUNDS), rounds(ROUNDS), rounds(ROUNDS_OF_COMMANDS)
+    with service(root) as url:
+        columns["RemoteStore"] = timed(through(RemoteStore(url, token=TOKEN)), remote)
+    with over_mcp(root) as front:
+        columns["MCP"] = timed(front, [{v: one[v] for v in one if v in TOOLS} for one in tools])
+    columns["command line"] = timed(partial(command, root), commands)
+    row = table([f"{root.name}, ms", *columns])
+    for verb in columns["library"]:
+        row(verb, *(column.get(verb, "") for column in columns.values()))
+
+
+def from_cold(roots: list[Path], questions: list[str]) -> None:
+    """The stores in turn, so that a noisy moment hits all alike."""
+
+    def hook(event: str) -> Callable[[Path, str], None]:
+        return lambda root, q: run(
+            [*program(root), "hook"], {"hook_event_name": event, "prompt": q}
+        )
+
+    runs = {
+        "a bare process that embeds one query": lambda *_: run(["-c", BARE]),
+        "recall": lambda root, question: run([*program(root), "recall", question]),
+        "the hook at a conversation's start": hook("SessionStart"),
+        "the hook for a prompt": hook("UserPromptSubmit"),
+    }
+    row = table(["From cold, ms", *(root.name for root in roots)])
+    for name, one in runs.items():
+        times = [[each(partial(one, root), [q])[0] for root in roots] for q in questions[:7]]
+        row(name, *(f"{median(column):.0f}" for column in zip(*times, strict=True)))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("root", type=Path)
-    parser.add_argument("--load-seconds", type=float, default=60)
-    arguments = parser.parse_args()
-    asked, row = Corpus(arguments.data).questions, table(["Work", arguments.root.name])
-    command_line(row, arguments.root, asked, "")
-    hooks(row, arguments.root, asked[20:])
-    asyncio.run(over_mcp(row, arguments.root, asked))
-    over_http(row, arguments.root, asked, arguments.load_seconds)
+    parser.add_argument("roots", type=Path, nargs="+")
+    given = parser.parse_args()
+    corpus = Corpus(given.data)
+    from_cold(given.roots, corpus.questions)
+    for root in given.roots:
+        verbs(root, iter(corpus.questions[100:]))

@@ -1,7 +1,7 @@
-"""Every verb of the library on a store of a given size. The store is kept for interfaces.py."""
+"""Recall and the bulk verbs on a store of a given size. The store is kept for interfaces.py."""
 
 import argparse
-import os
+import random
 import sys
 import tempfile
 import time
@@ -21,6 +21,7 @@ from timing import bulk, each, heap, typical
 
 from scema_memory import MemoryStore
 from scema_memory.index.embedded import searches
+from scema_memory.text.passages import passages
 
 FILTERS = {
     "recall": {},
@@ -65,27 +66,31 @@ def recalls(row: Row, handles: list[MemoryStore], small: MemoryStore, questions:
     row("heap while recalling", f"{heap()} MB")
 
 
-def writes(row: Row, store: MemoryStore, texts: list[str]) -> None:
-    with open(store.root / "probe", "wb", buffering=0) as file:
-        row("a bare append and sync", typical(lambda _: (file.write(b"x"), os.fsync(file)), texts))
-    (store.root / "probe").unlink()
-    embedder = store._setup.embedder()
-    row("embedding one memory", typical(lambda text: embedder.embed([text]), texts))
-    ids: list[str] = []
-    times = each(lambda text: ids.append(store.remember(text).id), texts)
-    row("remember", f"{median(times):.2f} ms; {mean(times):.2f} ms with its share of indexing")
-    procedure, belief = store.learn("restart", ["stop", "start"]), store.believe("it is up")
-    row("reinforce", typical(lambda _: store.reinforce(procedure.id, True), texts))
-    row("support", typical(lambda _: store.support(belief.id), texts))
-    row("get", typical(store.get, ids))
-    row("history", typical(store.history, ids))
-    row("update", typical(lambda id: store.update(id, tags=["seen"]), ids))
-    row("relate", typical(lambda id: store.relate(id, belief.id, "about"), ids))
-    row("set_ttl", typical(lambda id: store.set_ttl(id, 3600), ids))
-    row("decline", typical(lambda id: store.decline(id, "h", "no", projected=1, reason="r"), ids))
-    row("resolve", typical(lambda id: store.resolve(id, "h", 0.5), ids))
-    row("calibration", typical(lambda _: store.calibration(), range(10)))
-    row("forget", typical(store.forget, ids))
+def long_requests(row: Row, store: MemoryStore, corpus: Corpus) -> None:
+    """What a request of 300 words costs beyond a short question, and what its embedding does."""
+    chance, embedder = random.Random(2), store._setup.embedder()
+    long = [
+        " ".join(" ".join(chance.sample(corpus.sentences, 40)).split()[:300]) for _ in range(60)
+    ]
+
+    def extra(work: Callable[[str], object]) -> float:
+        return median(each(work, long)) - median(each(work, corpus.questions[2300:2360]))
+
+    model = extra(lambda text: list(map(embedder.embed_query, passages(text))))
+    whole = extra(lambda text: store.context(text, max_tokens=1000))
+    row("context of 300 words", f"{whole:.0f} ms more, of which the model takes {model:.0f}")
+
+
+def before_the_graph(
+    row: Row, store: MemoryStore, small: MemoryStore, questions: list[str]
+) -> None:
+    store.rebuild()
+    pairs = [[each(one.recall, [q])[0] for one in (store, small)] for q in questions[2100:2300]]
+    large, usual = (median(column) for column in zip(*pairs, strict=True))
+    row(
+        "recall just after a rebuild", f"{large:.2f} ms, {large / usual:.1f}x its time at {SMALL:,}"
+    )
+    store.sync()
 
 
 def grow(row: Row, store: MemoryStore, corpus: Corpus, count: int) -> None:
@@ -105,6 +110,8 @@ BULK: dict[str, Callable[[MemoryStore], object]] = {
     "building HNSW after it": MemoryStore.sync,
     "export": lambda store: deque(store.export(all_namespaces=True), maxlen=0),
     "verify": lambda store: store.verify().ok or sys.exit("verify failed"),
+    "snapshot": MemoryStore.snapshot,
+    "erase": lambda store: store.erase(store.remember("to be erased").id),
 }
 
 
@@ -130,7 +137,8 @@ def main(data: Path, root: Path, size: int, namespaces: int, more: int) -> None:
         store.sync()
         handles = [store.scoped(name) for name in store.namespaces()]
         recalls(row, handles, small, corpus.questions)
-        writes(row, handles[0], [m["text"] for m in corpus.rows(200, seed=int(time.time()))])
+        long_requests(row, handles[0], corpus)
+        before_the_graph(row, store, small, corpus.questions)
         if more:
             grow(row, handles[0], corpus, more)
 

@@ -89,9 +89,9 @@ def test_a_merge_takes_over_tallies_evidence_and_edges_and_a_revival_gives_them_
 def test_a_merge_of_other_kinds_or_missing_ids_changes_nothing(store, root):
     belief, twin, episode = store.believe("a"), store.believe("b"), store.remember("c")
     before = logs(root)
-    for ids, error in (([episode.id], InvalidInputError), (["gone"], NotFoundError)):
+    for named, error in (([episode.id], InvalidInputError), (["gone"], NotFoundError)):
         with pytest.raises(error):
-            store.merge(belief.id, twin.id, *ids)
+            store.merge(belief.id, twin.id, *named)
     assert logs(root) == before
 
 

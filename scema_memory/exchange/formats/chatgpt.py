@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from scema_memory.exchange.formats.trees import kept_branch
 from scema_memory.exchange.source import Source
 from scema_memory.writing.bulk import Placed
 
@@ -26,7 +27,7 @@ def drafts(source: Source) -> Iterator[Placed]:
 
 def _messages(chat: dict[str, Any]) -> Iterator[dict[str, Any]]:
     at = chat.get("create_time")
-    for id, node in _kept_branch(chat):
+    for id, node in kept_branch(chat["mapping"] or {}, chat.get("current_node"), "parent", _time):
         message = node.get("message") or {}
         content, hints = message.get("content") or {}, message.get("metadata") or {}
         hidden = hints.get("is_visually_hidden_from_conversation")
@@ -38,17 +39,6 @@ def _messages(chat: dict[str, Any]) -> Iterator[dict[str, Any]]:
             blocks = [{"type": "tool_use", "name": tool, "input": " ".join(map(str, blocks))}]
         at = message.get("create_time") or at
         yield {"id": id, "role": message["author"]["role"], "content": blocks, "at": at}
-
-
-def _kept_branch(chat: dict[str, Any]) -> list[tuple[str, Any]]:
-    nodes, branch = dict(chat["mapping"] or {}), []
-    id = chat.get("current_node")
-    if id not in nodes:
-        id = max(reversed(nodes), key=lambda id: _time(nodes[id]), default=None)
-    while node := nodes.pop(id, None):
-        branch.append((str(id), node))
-        id = node.get("parent")
-    return branch[::-1]
 
 
 def _time(node: dict[str, Any]) -> float:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from scema_memory.exchange.formats.trees import kept_branch
 from scema_memory.exchange.source import Source
 from scema_memory.writing.bulk import Placed
 
@@ -16,7 +17,7 @@ def recognises(source: Source) -> bool:
 
 def drafts(source: Source) -> Iterator[Placed]:
     for place, chat in source.conversations():
-        messages = (_message(message, chat) for message in _kept_branch(chat))
+        messages = (_message(message, chat) for message in _kept_messages(chat))
         yield from source.chat(place, messages, session=chat.get("uuid"))
 
 
@@ -36,15 +37,11 @@ def _said(block: Any) -> Any:
     return _THINKING.sub("", text) if isinstance(text, str) else block
 
 
-def _kept_branch(chat: dict[str, Any]) -> list[dict[str, Any]]:
+def _kept_messages(chat: dict[str, Any]) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = chat["chat_messages"] or []
     by_id = {message.get("uuid"): message for message in messages}
     if not any(message.get("parent_message_uuid", "") in by_id for message in messages):
         return messages
-    branch, id = [], chat.get("current_leaf_message_uuid")
-    if id not in by_id:
-        id = max(reversed(messages), key=lambda message: message.get("created_at") or "")["uuid"]
-    while message := by_id.pop(id, None):
-        branch.append(message)
-        id = message.get("parent_message_uuid")
-    return branch[::-1]
+    leaf = chat.get("current_leaf_message_uuid")
+    branch = kept_branch(by_id, leaf, "parent_message_uuid", lambda m: m.get("created_at") or "")
+    return [message for _, message in branch]

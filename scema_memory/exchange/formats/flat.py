@@ -22,10 +22,14 @@ _WHOLE_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _SHELVED = ("archived", "paused", "superseded")
 
 
+class NoTextError(ValueError):
+    """The file may be in a format that we do not know."""
+
+
 def flat_draft(row: dict[str, Any], namespace: str, embedder: Embedder) -> Draft:
     fields, extra = _sorted_out(row)
     if fields.get("text") is None:
-        raise ValueError(f'the row has no "text"; it is {reprlib.repr(row)}')
+        raise NoTextError(f'the row has no "text"; it is {reprlib.repr(row)}')
     metadata = fields.get("metadata", {})
     if not isinstance(metadata, dict):
         raise ValueError(f"metadata must be an object, got {reprlib.repr(metadata)}")

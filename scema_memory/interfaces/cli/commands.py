@@ -1,10 +1,8 @@
 """The commands that need more than a call to the verb of the same name."""
 
-import os
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,15 +13,14 @@ from pydantic_core import from_json
 from scema_memory.errors import InvalidInputError, validating
 from scema_memory.exchange.importing import opened
 from scema_memory.exchange.snapshot import ForeignSnapshotError
+from scema_memory.interfaces.cli import tokens
 from scema_memory.interfaces.cli.progress import reporting
 from scema_memory.interfaces.place import Place
-from scema_memory.log.revocations import LIMITED_TOKEN
-from scema_memory.model.values import MAX_TEXT, check_name
+from scema_memory.model.values import MAX_TEXT
 from scema_memory.remote.store import RemoteStore
 from scema_memory.store.memory_store import MemoryStore
 from scema_memory.store.store import Store
 from scema_memory.text.escapes import inert
-from scema_memory.text.times import seconds
 
 _LONG_BACKLOG = 500  # lines; indexing them takes long enough to deserve a bar
 PRINTED = object()
@@ -187,41 +184,6 @@ def _serve(store: MemoryStore, **where: Any) -> object:
     return PRINTED
 
 
-def _token(
-    store: Store,
-    place: Place,
-    read_only: bool = False,
-    also_read: Sequence[str] = (),
-    ttl: float | None = None,
-    expires: str | None = None,
-) -> object:
-    from scema_memory.interfaces.http.tokens import Grant, issue
-
-    if not (secret := os.environ.get("SCEMA_TOKEN", "").strip()):
-        raise InvalidInputError("set SCEMA_TOKEN to the service's token; others derive from it")
-    if LIMITED_TOKEN.fullmatch(secret):
-        raise InvalidInputError("SCEMA_TOKEN is a limited token; this needs the service's own")
-    namespace = place.chosen_namespace(store)
-    with validating():
-        if also_read and not namespace:
-            raise ValueError("--also-read goes with --namespace")
-        shared = [check_name(name, "--also-read") for name in also_read]
-        ends = [] if expires is None else [seconds(expires)]
-        ends += [] if ttl is None else [seconds(time.time() + ttl)]
-        if any(end <= time.time() for end in ends):
-            raise ValueError("the token would have expired already")
-    return issue(secret, Grant(namespace, read_only, shared, min(ends, default=None)))
-
-
-def _revoke(store: MemoryStore | RemoteStore, token: str) -> object:
-    from scema_memory.interfaces.http.tokens import require_signed
-
-    if isinstance(store, MemoryStore) and (secret := os.environ.get("SCEMA_TOKEN", "").strip()):
-        require_signed(secret, token)
-    store.revoke(token)
-    return {"revoked_at": store.url if isinstance(store, RemoteStore) else str(store.root)}
-
-
 SPECIAL: dict[str, Callable[..., Any]] = {
     "remember": _remember,
     "reinforce": _reinforce,
@@ -240,6 +202,6 @@ SPECIAL: dict[str, Callable[..., Any]] = {
     "mcp": _mcp,
     "connect": _connect,
     "serve": _serve,
-    "token": _token,
-    "revoke": _revoke,
+    "token": tokens.token,
+    "revoke": tokens.revoke,
 }

@@ -2,11 +2,10 @@
 
 import mimetypes
 from collections.abc import AsyncIterator, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from importlib import resources
 
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import to_json
 from starlette.applications import Starlette
@@ -15,11 +14,10 @@ from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from scema_memory.errors import InvalidInputError, NotAllowedError, ScemaError
-from scema_memory.interfaces import mcp
-from scema_memory.interfaces.http.calls import Calls, read_body
+from scema_memory.interfaces.http.calls import Calls
 from scema_memory.interfaces.http.description import description
 from scema_memory.interfaces.http.guard import Guard, problem
 from scema_memory.interfaces.http.health import Doctor
@@ -28,9 +26,10 @@ from scema_memory.interfaces.http.metrics import Metrics
 from scema_memory.interfaces.http.operations import OPERATIONS
 from scema_memory.interfaces.http.reach import parameters_of, reach_of
 from scema_memory.interfaces.http.tokens import Grant, grant_of
+from scema_memory.interfaces.http.tools import Tools
 from scema_memory.interfaces.http.turns import Limits
 from scema_memory.log.revocations import Revocations
-from scema_memory.remote.protocol import ERROR_HEADER, MAX_BODY, STATUSES, About
+from scema_memory.remote.protocol import ERROR_HEADER, STATUSES, About
 from scema_memory.store.memory_store import MemoryStore
 
 _USUAL_LIMITS = Limits()
@@ -45,7 +44,7 @@ def create_app(
     with_workers: bool = False,
 ) -> Starlette:
     calls, journal = Calls(store, secret, limits, with_workers), Journal()
-    metrics, tools = Metrics(store, lambda: calls.turns.calls), _Tools(calls)
+    metrics, tools = Metrics(store, lambda: calls.turns.calls), Tools(calls)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -85,32 +84,6 @@ class _Operations:
         if not (operation := OPERATIONS.get(scope["path_params"]["name"])):
             raise HTTPException(404, "there is no such verb; /openapi.json lists them")
         await self._calls.serve(operation, scope, receive, send)
-
-
-class _Tools:
-    """MCP, whose calls take their turns as the verbs do."""
-
-    def __init__(self, calls: Calls) -> None:
-        self._calls, server = calls, mcp.server(lambda request: request.scope["access"])
-        self.sessions = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, max_request_body_size=MAX_BODY
-        )
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, calls = Request(scope, receive), self._calls
-        reach = reach_of(request, "read", calls.store.namespace)._replace(confined=True)
-        parameters_of(request)
-        async with AsyncExitStack() as stack:
-            tenant = stack.enter_context(calls.turns.admitted(reach.namespace))
-            body, long = await read_body(request, tenant, stack)
-            unread = [{"type": "http.request", "body": body}]
-
-            async def again() -> Message:
-                return unread.pop() if unread else await receive()
-
-            run = partial(calls.run, reach, tenant, long)
-            scope["access"] = mcp.Access(reach.handle(calls.store), scope["grant"].read_only, run)
-            await self.sessions.handle_request(scope, again, send)
 
 
 async def _about(store: MemoryStore, request: Request) -> Response:
