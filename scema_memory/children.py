@@ -1,6 +1,7 @@
 """Child processes: ours, for long work that holds the GIL, and those that the caller forks."""
 
 import ctypes
+import math
 import os
 import pickle
 import subprocess
@@ -9,12 +10,14 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import Protocol, cast
 
 from scema_memory.errors import StorageError
 
 Child = subprocess.Popen[bytes]
+_CGROUP = Path("/sys/fs/cgroup")
 
 
 class ParentsOwn(Protocol):
@@ -23,6 +26,17 @@ class ParentsOwn(Protocol):
 
 
 PARENTS_OWN: weakref.WeakSet[ParentsOwn] = weakref.WeakSet()
+
+
+@cache
+def cores() -> int:
+    """A container's quota counts too: more threads than that only wait for each other."""
+    count = os.process_cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no such version of cgroups, or "max"
+            quota, period = map(int, " ".join((_CGROUP / f).read_text() for f in files).split())
+            count = min(count, math.ceil(quota / period)) if quota > 0 else count
+    return count
 
 
 def keep_forever(value: object) -> None:
@@ -53,10 +67,10 @@ def stop(child: Child | None) -> None:
 
 
 class Worker:
-    """A child that runs functions of ours, one at a time and at a low priority."""
+    """A child that runs functions of ours, one at a time. By default it gives way to others."""
 
-    def __init__(self) -> None:
-        self._child = spawn(__name__, streams=subprocess.PIPE)
+    def __init__(self, niceness: int = 10) -> None:
+        self._child = spawn(__name__, niceness, streams=subprocess.PIPE)
 
     def call[T](self, work: Callable[[], T]) -> T:
         """It is pickled, and so is what it returns or raises."""
@@ -90,7 +104,7 @@ def call[T](work: Callable[[], T]) -> T:
 
 
 def _serve() -> None:
-    os.nice(10)
+    os.nice(int(sys.argv[1]))
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
 
     def answer(work: Callable[[], object]) -> None:

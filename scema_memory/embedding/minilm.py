@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from scema_memory.children import keep_forever
+from scema_memory.children import cores, keep_forever
 from scema_memory.embedding.embedder import Baseline, Embedder, Encoding, unit
 from scema_memory.embedding.tokens import sign_bits
 from scema_memory.errors import ModelUnavailableError
@@ -32,7 +32,6 @@ _FOLDER = "models--" + _REPOSITORY.replace("/", "--")
 _UNKNOWN, _OPENING, _CLOSING = 100, 101, 102
 _WINDOW = 510
 _MASK, _TYPES = np.ones((1, _WINDOW + 2), np.int64), np.zeros((1, _WINDOW + 2), np.int64)
-_CGROUP = Path("/sys/fs/cgroup")
 _QUERY_THREADS = 2  # a fifth faster than one; a query is too short to share further
 
 
@@ -41,9 +40,6 @@ class MiniLM(Embedder):
     dimension, sample = 384, None
     fingerprint = digest(_REPOSITORY, _REVISION)
     baseline = Baseline()
-
-    def __init__(self) -> None:
-        self._alone = threading.Lock()
 
     @property
     def ready(self) -> bool:
@@ -57,17 +53,13 @@ class MiniLM(Embedder):
         _tokenizer()  # loaded here, and not by each thread
         if len(texts) <= 4:
             return list(map(encode, texts))
-        with ThreadPoolExecutor(_cores()) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             return list(pool.map(encode, texts))
 
     def embed_query(self, text: str) -> Encoding:
-        alone = self._alone.acquire(blocking=False)  # else other queries have a use for the cores
-        try:
-            threads = min(_QUERY_THREADS, _cores()) if alone else 1
-            return _encode(_session(threads, os.getpid()), text)
-        finally:
-            if alone:
-                self._alone.release()
+        """A program that asks from several threads has its own use for the cores."""
+        alone = threading.current_thread() is threading.main_thread()
+        return _encode(_session(min(_QUERY_THREADS, cores()) if alone else 1, os.getpid()), text)
 
 
 def _encode(session: Any, text: str) -> Encoding:
@@ -129,19 +121,6 @@ def _tokenizer() -> Any:
     tokenizer.no_truncation()
     tokenizer.no_padding()
     return tokenizer
-
-
-@cache
-def _cores() -> int:
-    """A container's quota counts too: more threads than that only wait for each other."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        with suppress(OSError, ValueError):  # no such version of cgroups, or "max"
-            quota, period = map(int, " ".join((_CGROUP / f).read_text() for f in files).split())
-            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
-    return cores
 
 
 def _cached(file: str) -> str:

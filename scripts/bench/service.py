@@ -18,6 +18,7 @@ from contextlib import contextmanager
 from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import mean
 
 from labelled import table
 from synthetic import Corpus
@@ -28,6 +29,7 @@ from scema_memory import MemoryStore, RemoteStore
 TOKEN, TENANTS, CLIENTS = "a token for the benchmark", 1000, 32
 SCRIPT = """
 local questions, n = {}, 0
+math.randomseed(os.time())
 for line in io.lines(os.getenv("QUESTIONS")) do questions[#questions + 1] = line end
 local every = tonumber(os.getenv("WRITE_EVERY"))
 function request()
@@ -35,8 +37,12 @@ function request()
   local verb, field = "recall", "query"
   if every > 0 and n % every == 0 then verb, field = "remember", "text" end
   local path = "/v1/" .. verb .. "?namespace=user" .. math.random(0, os.getenv("TENANTS") - 1)
-  local body = '{"' .. field .. '":' .. questions[n % #questions + 1] .. "}"
+  local body = '{"' .. field .. '":' .. questions[math.random(#questions)] .. "}"
   return wrk.format("POST", path, nil, body)
+end
+function done(summary, latency)
+  local rate = summary.requests / summary.duration * 1e6
+  print("RESULT " .. rate .. " " .. latency:percentile(99) / 1e3)
 end
 """
 Row = Callable[..., None]
@@ -59,20 +65,31 @@ def tenant(url: str, name: str) -> RemoteStore:
     return RemoteStore(url, token=TOKEN, namespace=name, timeout=600)
 
 
-def one_thread(root: Path, questions: list[str]) -> float:
-    """Recalls a second."""
+def throughput(row: Row, url: str, root: Path, questions: list[str], seconds: int) -> None:
+    """The library and the service in turn, so that a noisy moment hits both alike."""
     with MemoryStore(root) as store:
         store.sync()
-        handles, chance = [store.scoped(f"user{n}") for n in range(TENANTS)], random.Random(0)
-        times = each(lambda question: chance.choice(handles).recall(question), questions)
-    return 1000 * len(times) / sum(times)
+        names, chance = store.namespaces(), random.Random(0)
+
+        def one_thread() -> float:
+            asked = chance.sample(questions, 300)
+            times = each(lambda query: store.scoped(chance.choice(names)).recall(query), asked)
+            return 1000 * len(times) / sum(times)
+
+        load(url, questions, 0, 8)  # until the service's readers have started
+        for name, every in (("recalling", 0), ("half of the calls writes", 2)):
+            runs = [(one_thread(), *load(url, questions, every, seconds // 4)) for _ in range(4)]
+            alone, rate, slow = map(mean, zip(*runs, strict=True))
+            figures = f"{rate:.0f} calls/s, {rate / alone:.2f}x one thread's {alone:.0f} recalls/s"
+            row(f"{CLIENTS} clients, {name}", f"{figures}; p99 {slow:.0f} ms")
 
 
-def load(url: str, questions: list[str], write_every: int, seconds: int) -> tuple[float, str]:
+def load(url: str, questions: list[str], write_every: int, seconds: int) -> tuple[float, float]:
+    """Calls a second, and the p99 in milliseconds."""
     with tempfile.TemporaryDirectory() as folder:
         (script := Path(folder, "load.lua")).write_text(SCRIPT)
         (asked := Path(folder, "questions")).write_text("\n".join(map(json.dumps, questions)))
-        words = ["wrk", "-t1", f"-c{CLIENTS}", f"-d{seconds}s", "--latency", "-s", script]
+        words = ["wrk", "-t1", f"-c{CLIENTS}", f"-d{seconds}s", "--timeout=30s", "-s", script]
         variables = {"QUESTIONS": asked, "WRITE_EVERY": str(write_every), "TENANTS": str(TENANTS)}
         report = subprocess.check_output(
             [*words, "-H", f"Authorization: Bearer {TOKEN}", url],
@@ -81,9 +98,8 @@ def load(url: str, questions: list[str], write_every: int, seconds: int) -> tupl
         )
     if "Non-2xx" in report or "Socket errors" in report:
         sys.exit(report)
-    return float(re.search(r"Requests/sec:\s+(\S+)", report)[1]), re.search(r"99%\s+(\S+)", report)[
-        1
-    ]
+    rate, slow = re.search(r"RESULT (\S+) (\S+)", report).groups()
+    return float(rate), float(slow)
 
 
 def novel(sentences: list[str], size: int) -> Iterator[str]:
@@ -169,17 +185,9 @@ def main(data: Path, root: Path, size: int, seconds: int, only: list[str]) -> No
     if not root.exists():
         with MemoryStore(root) as store:
             store.import_file(corpus.prepare(root, size, TENANTS))
-    if "load" in only:
-        row(
-            "one thread of the library",
-            f"{(alone := one_thread(root, corpus.questions)):.0f} recalls/s",
-        )
     with service(root) as url:
-        for name, every in (("recalling", 0), ("half of the calls writes", 2)) * ("load" in only):
-            rate, slow = load(url, corpus.questions, every, seconds)
-            row(
-                f"{CLIENTS} clients, {name}", f"{rate:.0f} calls/s, {rate / alone:.2f}x; p99 {slow}"
-            )
+        if "load" in only:
+            throughput(row, url, root, corpus.questions, seconds)
         if names := [name for name in NOISES if name.split()[0] in only]:
             fairness(row, url, corpus, names, seconds)
         if "erasures" in only:

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from scema_memory import InvalidInputError, MemoryStore, NotFoundError, StorageError
-from scema_memory.embedding import minilm
+from scema_memory import children
 from scema_memory.log import file
 from scema_memory.text.terms import plain
 from scema_memory.tools import TOOLS
@@ -233,9 +233,9 @@ def test_an_address_is_not_a_root():
 @pytest.mark.parametrize(("quota", "cores"), [("150000 100000", 2), ("max 100000", 64)])
 def test_threads_follow_a_containers_quota(tmp_path, monkeypatch, quota, cores):
     (tmp_path / "cpu.max").write_text(quota)
-    monkeypatch.setattr(minilm, "_CGROUP", tmp_path)
+    monkeypatch.setattr(children, "_CGROUP", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    assert minilm._cores.__wrapped__() == cores
+    assert children.cores.__wrapped__() == cores
 
 
 def test_windows_is_pointed_to_wsl():

@@ -16,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 from scema_memory.errors import ScemaError
 from scema_memory.interfaces.http.operations import Operation, answer
 from scema_memory.interfaces.http.reach import Reach, parameters_of, reach_of
+from scema_memory.interfaces.http.readers import Readers
 from scema_memory.interfaces.http.repeats import Repeats
 from scema_memory.interfaces.http.tokens import require_signed
 from scema_memory.interfaces.http.turns import Limits, Tenant, Turns
@@ -31,6 +32,7 @@ class Calls:
         self.store, self.turns, self._repeats = store, Turns(limits), Repeats()
         self._secret = secret
         self._workers = Workers(store, self.turns) if with_workers else None
+        self._readers = Readers(store, lambda: self.turns.calls) if with_workers else None
 
     async def serve(self, operation: Operation, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -61,16 +63,19 @@ class Calls:
         work: Callable[[MemoryStore], T],
     ) -> T:
         confined = partial(_within, reach, work)
+        if writes and not long:
+            return await self.turns.write(tenant, partial(confined, self.store))
         if not long:
-            turn = self.turns.write if writes else self.turns.read
-            return await turn(tenant, partial(confined, self.store))
+            if self._readers:
+                return await self.turns.read(tenant, partial(self._readers.read, confined))
+            return await self.turns.read(tenant, partial(confined, self.store))
         if self._workers:
             return await self._workers.run(confined)
         return await self.turns.in_thread(partial(confined, self.store))
 
     def close(self) -> None:
-        if self._workers:
-            self._workers.close()
+        for children in filter(None, (self._workers, self._readers)):
+            children.close()
 
     async def _answer(
         self,

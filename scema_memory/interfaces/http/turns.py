@@ -14,7 +14,10 @@ from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 
-_READS, _READS_OF_A_TENANT, _WRITES = 2, 4, 1
+from scema_memory.interfaces.http.readers import most_readers
+
+_READS, _WRITES = max(2, 1 + most_readers()), 1
+_READS_OF_A_TENANT = 2 * _READS
 _QUICK = 0.025  # seconds; a call that takes longer probably waits for something, and makes way
 
 
