@@ -4,14 +4,13 @@ Each text has a run of its own. That is faster than batching, and an int8 vector
 depend on its batch mates, so that a rebuild would not reproduce it.
 """
 
-import math
 import os
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,6 +31,7 @@ _FOLDER = "models--" + _REPOSITORY.replace("/", "--")
 _UNKNOWN, _OPENING, _CLOSING = 100, 101, 102
 _WINDOW = 510
 _MASK, _TYPES = np.ones((1, _WINDOW + 2), np.int64), np.zeros((1, _WINDOW + 2), np.int64)
+_LATELY = 1.0  # seconds
 _QUERY_THREADS = 2  # a fifth faster than one; a query is too short to share further
 
 
@@ -40,6 +40,9 @@ class MiniLM(Embedder):
     dimension, sample = 384, None
     fingerprint = digest(_REPOSITORY, _REVISION)
     baseline = Baseline()
+
+    def __init__(self) -> None:
+        self._asked_at, self._asker = -_LATELY, 0
 
     @property
     def ready(self) -> bool:
@@ -53,11 +56,20 @@ class MiniLM(Embedder):
         _tokenizer()  # loaded here, and not by each thread
         if len(texts) <= 4:
             return list(map(encode, texts))
+        caller, all_but_one = threading.get_ident(), threading.Semaphore(max(1, cores() - 1))
+
+        def considerately(text: str) -> Encoding:
+            """While other threads send queries, a core is left to them."""
+            asking = self._asker != caller and time.monotonic() < self._asked_at + _LATELY
+            with all_but_one if asking else nullcontext():
+                return encode(text)
+
         with ThreadPoolExecutor(cores()) as pool:
-            return list(pool.map(encode, texts))
+            return list(pool.map(considerately, texts))
 
     def embed_query(self, text: str) -> Encoding:
         """A program that asks from several threads has its own use for the cores."""
+        self._asked_at, self._asker = time.monotonic(), threading.get_ident()
         alone = threading.current_thread() is threading.main_thread()
         return _encode(_session(min(_QUERY_THREADS, cores()) if alone else 1, os.getpid()), text)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from scema_memory.catalog.live import ATTEMPTS, LiveCatalog
@@ -69,6 +70,8 @@ class Index:
         self._searches, self._closed = Searches(), False
         self._opening = {kind: threading.RLock() for kind in KINDS}
         self._open: dict[Kind, _Followed] = {}
+        self._spent: SimpleQueue[Collection] = SimpleQueue()
+        """Closing a large one takes as long as opening the next, so no search does both."""
 
     @property
     def marks(self) -> dict[Kind, Mark]:
@@ -123,6 +126,7 @@ class Index:
 
     def tend(self, waiting: Progress | None = None) -> None:
         """The engine's upkeep. A better collection is caught up beside the one that serves."""
+        self._close_spent()
         for kind, old in self._open.copy().items():
             with suppress(DamageError, StaleError):  # the old one serves until next time
                 if old.collection.tend(waiting):
@@ -130,6 +134,7 @@ class Index:
 
     def close(self, *, exiting: bool = False) -> None:
         self._closed = True
+        self._close_spent()
         for kind in KINDS:
             with self._opening[kind]:
                 if followed := self._open.pop(kind, None):
@@ -192,7 +197,14 @@ class Index:
             with self._opening[kind]:
                 if self._open.get(kind) is followed:
                     del self._open[kind]
-            followed.collection.close()
+            self._spent.put(followed.collection)
+            if not self.watched:
+                self._close_spent()
+
+    def _close_spent(self) -> None:
+        with suppress(Empty):
+            while True:
+                self._spent.get_nowait().close()
 
     def _replace(self, kind: Kind, old: _Followed, waiting: Progress | None) -> None:
         spare = self.engine.open(kind)

@@ -10,8 +10,7 @@ import threading
 import numpy as np
 import pytest
 
-from scema_memory import InvalidInputError, MemoryStore, NotFoundError, StorageError
-from scema_memory import children
+from scema_memory import InvalidInputError, MemoryStore, NotFoundError, StorageError, children
 from scema_memory.log import file
 from scema_memory.text.terms import plain
 from scema_memory.tools import TOOLS
@@ -234,7 +233,7 @@ def test_an_address_is_not_a_root():
 def test_threads_follow_a_containers_quota(tmp_path, monkeypatch, quota, cores):
     (tmp_path / "cpu.max").write_text(quota)
     monkeypatch.setattr(children, "_CGROUP", tmp_path)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     assert children.cores.__wrapped__() == cores
 
 

@@ -44,12 +44,13 @@ class EdgeEngine:
         return nullcontext()
 
     def prepare(self, kind: Kind, folder: Path, fill: Callable[[Collection], None]) -> None:
-        """With a replica beside the base, so that the next search has nothing to copy."""
+        """Optimised, and with a replica, so that the next search has only to open it."""
         beside = EdgeEngine(Root(self._root.path, folder), self._space)
         with closing(beside.draft(kind)) as draft:
             fill(draft)
-            draft.index_namespaces()
-            draft.publish()
+            if not draft.optimise_if_due():
+                draft.index_namespaces()
+                draft.publish()
         beside.open(kind).close()
 
     @disk.translating()

@@ -125,7 +125,7 @@ class EdgeCollection:
                 self._save()
         return self._outdated()
 
-    def optimise_if_due(self) -> None:
+    def optimise_if_due(self) -> bool:
         """Builds HNSW and publishes this draft. It holds the GIL: for a child process only."""
         if self._due:
             self._index(set(layout.INDEXES))
@@ -134,6 +134,7 @@ class EdgeCollection:
             self._state = self._state.model_copy(update={"unoptimised": 0})
             self._seal()
             self._folders.publish(self._claim, replacing=self._state.base, everything=False)
+        return self._due
 
     def index_namespaces(self) -> None:
         """The first search of a shared store would otherwise stop to do it."""
