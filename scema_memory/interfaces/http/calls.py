@@ -74,8 +74,9 @@ class Calls:
         return await self.turns.in_thread(partial(confined, self.store))
 
     def close(self) -> None:
-        for children in filter(None, (self._workers, self._readers)):
-            children.close()
+        if self._workers and self._readers:
+            self._workers.close()
+            self._readers.close()
 
     async def _answer(
         self,
