@@ -27,8 +27,8 @@ from scema_memory.recall.query import Query, Reader
 from scema_memory.recall.rank import Ranking, rank
 
 # Only to count what is relevant, a search goes on while its lists end in so clear a match, and no
-# further than this depth.
-_CLEAR_MARGIN, _COUNTING_DEPTH = 5.0, 16 * DEPTH
+# further than these depths. A long request matches much, and each candidate costs it more.
+_CLEAR_MARGIN, _COUNTING_DEPTH, _COUNTING_DEPTH_IF_LONG = 5.0, 16 * DEPTH, 4 * DEPTH
 
 
 class Wanted(NamedTuple):
@@ -83,7 +83,7 @@ class Searcher:
             self._sources(current, past),
             Admission(namespace, selection, past, distinct),
         )
-        depth = DEPTH
+        depth, deepest = DEPTH, _COUNTING_DEPTH_IF_LONG if query.length else _COUNTING_DEPTH
         while True:
             (found := Gathering(query, namespace, selection, sources)).gather(narrowing, depth)
             in_order = [found.candidates[point] for point in sorted(found.candidates)]
@@ -96,7 +96,7 @@ class Searcher:
                     more = _reaches(
                         found.frontier, ranking, ranking.relevance, selection.min_relevance
                     )
-                if distinct and depth < _COUNTING_DEPTH:
+                if distinct and depth < deepest:
                     counting = _reaches(found.frontier, ranking, ranking.margin, _CLEAR_MARGIN)
                 # The end of a ranking is not to be trusted while the lists go on.
                 live.reread(

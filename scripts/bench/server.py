@@ -46,12 +46,16 @@ def large(row: Row, node: Node, corpus: Corpus, root: Path) -> None:
 
     with MemoryStore(root) as embedded:
         seconds = embedded.rebuild().seconds
+        embedded.sync()
         wanted = top_tens(embedded)
-    for quantization in ("none", "int8", "binary"):
+    with MemoryStore(root, qdrant_url=node.url) as server:
+        taken = server.rebuild().seconds
+        row("rebuild", f"{taken:.0f} s, {taken / seconds:.1f}x the embedded {seconds:.0f}")
+    for quantization in ("binary", "int8"):
+        for name in node.collections():
+            node.call("DELETE", f"/collections/{name}")
         with MemoryStore(root, qdrant_url=node.url, qdrant_quantization=quantization) as server:
-            taken = server.rebuild().seconds
-            if quantization == "none":
-                row("rebuild", f"{taken:.0f} s, {taken / seconds:.1f}x the embedded {seconds:.0f}")
+            server.rebuild()
             while any(
                 node.call("GET", f"/collections/{c}")["status"] != "green"
                 for c in node.collections()
