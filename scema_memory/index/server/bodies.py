@@ -22,7 +22,7 @@ from scema_memory.settings import Settings
 Json = dict[str, Any]
 REQUEST_BYTES = 8 << 20  # a quarter of the server's default limit
 _NO_CAP = 1 << 30
-_OVERSAMPLING = {"scalar": 1.5, "binary": 8.0}  # what keeps 97% of the top 10
+_OVERSAMPLING = {"scalar": 1.5, "binary": 24.0}  # each keeps 98% of the top 10 at 100,000
 _QUANTIZATION: Json = {
     "none": None,
     "int8": {"scalar": {"type": "int8", "always_ram": True}},
