@@ -1,7 +1,8 @@
 """One open Edge shard.
 
 After a kill a shard is not a prefix of its operations, so one that was not closed is never
-opened again.
+opened again. Edge holds the GIL while it opens or closes one, for longer the more terms it has,
+and keeps about 0.8 kB a point on the heap until it is optimised.
 """
 
 import errno
