@@ -11,6 +11,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from scema_memory.catalog.queries import Catalog
+from scema_memory.locks import new_lock
 from scema_memory.log.disk import FolderLock
 from scema_memory.log.files import Stamps
 
@@ -42,8 +43,8 @@ class Loan:
 class Connections:
     def __init__(self, *, one_only: bool) -> None:
         """With `one_only`, threads take turns: a file with no name cannot be opened twice."""
-        self._turn = threading.RLock() if one_only else nullcontext()
-        self._entrance, self._mutex = threading.RLock(), threading.RLock()
+        self._turn = new_lock() if one_only else nullcontext()
+        self._entrance, self._mutex = new_lock(), new_lock()
         self._mine = threading.local()
         self._idle: list[Connection] = []
         self._loans: weakref.WeakSet[Loan] = weakref.WeakSet()

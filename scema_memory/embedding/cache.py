@@ -1,7 +1,6 @@
 """One model's vectors by namespace and text. An entry that fails its checksum is a miss."""
 
 import logging
-import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from scema_memory.catalog.database import AMONG, FOR_EACH, Database, many
 from scema_memory.errors import DamageError, StaleError
+from scema_memory.locks import new_lock
 from scema_memory.log import disk
 from scema_memory.log.root import Root
 from scema_memory.model.keys import hashed
@@ -31,7 +31,7 @@ class VectorCache:
 
     def __init__(self, root: Root, fingerprint: str) -> None:
         self.root, self.path = root, root.cache / f"{fingerprint}.sqlite"
-        self._mutex = threading.RLock()
+        self._mutex = new_lock()
         self._database: Database | None = None
 
     def get(self, keys: Set[int]) -> dict[int, bytes]:

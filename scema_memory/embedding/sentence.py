@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from scema_memory.embedding.embedder import Embedder, Encoding, model_failure, unit
 from scema_memory.embedding.tokens import sign_bits
 from scema_memory.errors import ModelUnavailableError, missing_extra
+from scema_memory.locks import new_lock
 from scema_memory.text.english import muted
 from scema_memory.text.terms import script_of
 
@@ -28,7 +28,10 @@ class SentenceModel(Embedder):
     def __init__(self, name: str, device: str | None = None, loaded: Any = None) -> None:
         self.name: str = name
         self._device, self._loaded = device, loaded
-        self._loading, self._busy = Lock(), Lock()  # the tokenizer serves one thread at a time
+        self._loading, self._busy = (
+            new_lock(),
+            new_lock(),
+        )  # the tokenizer serves one thread at a time
 
     @cached_property
     def _model(self) -> Any:

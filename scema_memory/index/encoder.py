@@ -1,7 +1,6 @@
 """Each passage's vectors: from the cache, else from the model or from the memory's writer."""
 
 import logging
-import threading
 import weakref
 from collections.abc import Callable, Iterable, Set
 from typing import Protocol
@@ -13,6 +12,7 @@ from scema_memory.catalog.queries import Catalog
 from scema_memory.embedding.cache import VectorCache, cache_key
 from scema_memory.embedding.embedder import Embedder, Encoding, unit
 from scema_memory.errors import ModelUnavailableError
+from scema_memory.locks import new_lock
 from scema_memory.log.root import Root
 
 logger = logging.getLogger("scema_memory")
@@ -32,7 +32,7 @@ class _Turn:
     """One call's embedding. Its lock is held while that goes on."""
 
     def __init__(self, keys: Set[int]) -> None:
-        self.keys, self.lock = keys, threading.Lock()
+        self.keys, self.lock = keys, new_lock()
 
 
 class Encoder:
@@ -41,7 +41,7 @@ class Encoder:
         self.cache = VectorCache(source.root, embedder.fingerprint)
         self.embedded = 0
         """Passages that it has had to embed."""
-        self._mutex, self._turns = threading.Lock(), weakref.WeakSet[_Turn]()
+        self._mutex, self._turns = new_lock(), weakref.WeakSet[_Turn]()
 
     def encode(self, documents: Iterable[Document], generation: int) -> dict[int, Encoding]:
         """By point, for documents read in that generation. What the model refuses is absent."""

@@ -1,7 +1,6 @@
 """The collections that this process searches. Whatever is searched has caught up with the log."""
 
 import logging
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from scema_memory.index.engine import Collection, Mark
 from scema_memory.index.projector import Part, Projector
 from scema_memory.index.searches import Searches
 from scema_memory.index.space import engine_for, note_space, recognise, space_of
+from scema_memory.locks import new_lock
 from scema_memory.model.values import KINDS, Kind
 from scema_memory.progress import Progress, silent
 from scema_memory.settings import Settings
@@ -68,7 +68,7 @@ class Index:
         self.watched = False
         """Whether a thread projects what the searches leave."""
         self._searches, self._closed = Searches(), False
-        self._opening = {kind: threading.RLock() for kind in KINDS}
+        self._opening = {kind: new_lock() for kind in KINDS}
         self._open: dict[Kind, _Followed] = {}
         self._spent: SimpleQueue[Collection] = SimpleQueue()
         """Closing a large one takes as long as opening the next, so no search does both."""

@@ -1,6 +1,5 @@
 """A passage as ranking sees it, and a cache of those that were ranked lately."""
 
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -13,6 +12,7 @@ from scema_memory.catalog.queries import Catalog, Turns
 from scema_memory.catalog.slots import slot_of
 from scema_memory.embedding.embedder import Encoding, Vector
 from scema_memory.index.live import Current, Index
+from scema_memory.locks import new_lock
 from scema_memory.model.values import Kind
 
 REACH = 3
@@ -58,7 +58,7 @@ class _Kept:
         self._index, self.basis, self.lines = index, basis, lines
         self._candidates: dict[int, Candidate | None] = {}
         self._points: dict[int, list[int]] = defaultdict(list)  # by slot
-        self._mutex, self.bytes = threading.Lock(), 0
+        self._mutex, self.bytes = new_lock(), 0
 
     def load(self, points: set[int]) -> dict[int, Candidate]:
         with self._mutex:

@@ -5,7 +5,6 @@ taken in this order only: this one, a collection's, the store's, the cache's. Wr
 store's alone, so they never wait for the model or for Qdrant.
 """
 
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from scema_memory.embedding.embedder import Embedder
 from scema_memory.errors import InvalidInputError, StorageError
 from scema_memory.index.live import Index
 from scema_memory.index.watcher import Watcher
+from scema_memory.locks import new_lock
 from scema_memory.log import disk
 from scema_memory.log.root import SETTINGS_FILE
 from scema_memory.recall.past import PastCache
@@ -40,7 +40,7 @@ class Setup:
         self._embedder = choose(self.settings)
         self.pasts = PastCache()
         self.opened: OpenIndex | None = None
-        self._changing = threading.RLock()
+        self._changing = new_lock()
 
     def embedder(self) -> Embedder:
         if disk.stamp(self._file) != self._stamp:

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from scema_memory import InvalidInputError, MemoryStore, NotFoundError, StorageError, children
+from scema_memory.locks import new_lock
 from scema_memory.log import file
 from scema_memory.text.terms import plain
 from scema_memory.tools import TOOLS
@@ -240,3 +241,15 @@ def test_threads_follow_a_containers_quota(tmp_path, monkeypatch, quota, cores):
 def test_windows_is_pointed_to_wsl():
     done = python("import sys; sys.modules['fcntl'] = None; import scema_memory")
     assert done.stderr.strip().endswith("on Windows, run it under WSL.")
+
+
+def test_a_lock_that_an_interrupt_left_held_is_released_as_the_verb_ends(opened):
+    lock = new_lock()
+
+    def interrupted():
+        lock.acquire()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        opened(clock=interrupted).stats()
+    assert not lock.locked()

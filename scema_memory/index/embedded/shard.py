@@ -7,7 +7,6 @@ and keeps about 0.8 kB a point on the heap until it is optimised.
 
 import errno
 import shutil
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -22,6 +21,7 @@ from scema_memory.index.embedded import layout, searches
 from scema_memory.index.embedded.folders import ShardFolders, State, seal
 from scema_memory.index.engine import Mark, Scored, Search, stored_point
 from scema_memory.index.points import Point
+from scema_memory.locks import new_lock
 from scema_memory.log import disk
 from scema_memory.progress import Progress
 
@@ -47,7 +47,7 @@ class EdgeCollection:
         self._folders, self._claim, self._optimise_elsewhere = folders, claim, optimise
         self._shard: Any = None
         self._due = self._read_ahead = False
-        self._using, self._projecting = threading.RLock(), threading.RLock()
+        self._using, self._projecting = new_lock(), new_lock()
         self._reported_at = time.monotonic()
         PARENTS_OWN.add(self)
         with self._guarded():
