@@ -27,7 +27,7 @@ UPSERT, QUERY = "POST .*/points/batch", "POST .*/query/batch"
 @pytest.fixture
 def remote(opened, qdrant):
     return lambda *path, **more: opened(
-        *path, **{"qdrant_url": qdrant.url, "qdrant_deadline": 0.3} | more
+        *path, **{"qdrant_url": qdrant.url, "qdrant_deadline": 20} | more
     )
 
 
@@ -109,7 +109,7 @@ def test_a_collection_that_we_did_not_create_is_never_touched(remote, qdrant):
 
 @pytest.mark.parametrize("comes_back_empty", [False, True])
 def test_writes_go_on_through_an_outage_and_recall_catches_up(remote, qdrant, comes_back_empty):
-    store = remote()
+    store = remote(qdrant_deadline=2)
     store.remember("apple", id="a")
     store.sync()
     qdrant.down = True
@@ -125,7 +125,7 @@ def test_writes_go_on_through_an_outage_and_recall_catches_up(remote, qdrant, co
 
 
 def test_an_erasure_during_an_outage_reaches_the_server_later(remote, qdrant):
-    store = remote()
+    store = remote(qdrant_deadline=2)
     store.believe("secret", id="s")
     store.remember("kept", id="k")
     store.sync()
@@ -137,7 +137,7 @@ def test_an_erasure_during_an_outage_reaches_the_server_later(remote, qdrant):
 
 
 def test_transient_faults_are_retried_and_retry_after_is_honoured(remote, qdrant):
-    store = remote(qdrant_deadline=20)
+    store = remote()
     store.remember("apple", id="a")
     qdrant.faults = [(UPSERT, 503), (UPSERT, 429), (QUERY, 429, {"Retry-After": "1"})]
     assert ids(store.recall("apple")) == ["a"] and not qdrant.faults
@@ -164,7 +164,7 @@ def test_a_request_that_was_applied_and_then_timed_out_is_harmless(remote, qdran
 
 def test_a_wrong_key_is_not_retried_and_is_never_shown(remote, qdrant):
     qdrant.api_key, wrong = "right", "hunter" + "2"
-    store = remote(qdrant_api_key=wrong, qdrant_deadline=20)
+    store = remote(qdrant_api_key=wrong)
     store.remember("apple")
     with pytest.raises(IndexUnavailableError, match=f"{qdrant.address} answered 401") as raised:
         store.recall("apple")
@@ -211,7 +211,7 @@ def test_the_next_address_is_tried_and_an_erasure_waits_for_every_node(remote, q
 
 
 def test_callers_do_not_queue_behind_one_that_waits(remote, qdrant):
-    store = remote(qdrant_deadline=20)
+    store = remote()
     store.remember("apple")
     store.sync()
     qdrant.faults = [(QUERY, 429, {"Retry-After": "2"})]

@@ -22,6 +22,8 @@ from scema_memory.errors import IndexUnavailableError, StaleError
 from scema_memory.network import pool_for
 from scema_memory.settings import Settings
 
+BRIEFLY = "?timeout=1"
+"""A cluster otherwise waits 10 s for a node that is down, after the change has been made."""
 _PASSING = {408, 429, 500, 502, 503, 504}
 _RATE_PERIOD = 61  # seconds; Qdrant's limits are by the minute
 _SHORTEST_TRY, _GIVING_UP = 0.05, 20  # seconds
@@ -78,6 +80,7 @@ class Connection:
                 return self._send(node, request, body, deadline - time.monotonic())
             except _Passing as failure:
                 reason, asked, limited = failure.reason, failure.retry_after, failure.limited
+            request = request._replace(path=request.path.removesuffix(BRIEFLY))  # it may be busy
             if limited and asked and request.writes and patient and asked <= _RATE_PERIOD:
                 started = self._written_at = time.monotonic() + asked  # a rate limit is no outage
                 time.sleep(asked)

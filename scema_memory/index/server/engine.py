@@ -14,9 +14,9 @@ from scema_memory.index.engine import Collection, Mark, Scored, Search, Space
 from scema_memory.index.server import bodies
 from scema_memory.index.server.bodies import Json
 from scema_memory.index.server.collection import Draft, ServerCollection
-from scema_memory.index.server.connection import RefusedError, Request
+from scema_memory.index.server.connection import BRIEFLY, RefusedError, Request
 from scema_memory.index.server.identity import epoch_after, identity
-from scema_memory.index.server.server import BRIEFLY, Server
+from scema_memory.index.server.server import Server
 from scema_memory.log.root import Root
 from scema_memory.model.values import Kind
 from scema_memory.settings import Settings

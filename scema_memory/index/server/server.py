@@ -10,14 +10,12 @@ from contextlib import contextmanager, suppress
 
 from scema_memory.errors import IndexUnavailableError, StaleError
 from scema_memory.index.server.bodies import Json
-from scema_memory.index.server.connection import Connection, RefusedError, Request
+from scema_memory.index.server.connection import BRIEFLY, Connection, RefusedError, Request
 from scema_memory.index.server.identity import identity
 from scema_memory.log import disk
 from scema_memory.log.root import Root
 from scema_memory.settings import Settings
 
-BRIEFLY = "?timeout=1"
-"""A cluster otherwise waits 10 s for a node that is down, after the change has been made."""
 _SECONDS_BETWEEN_SWEEPS, _SECONDS_FOR_NODES = 30, 3
 
 
