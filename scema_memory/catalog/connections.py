@@ -63,6 +63,10 @@ class Connections:
             self._mine.loan = weakref.ref(loan)
             try:
                 yield loan
+            except BaseException:
+                if loan.connection:
+                    loan.connection.let_go()
+                raise
             finally:
                 self._take_back(loan)
 

@@ -2,7 +2,9 @@
 
 import os
 import sqlite3
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,7 @@ class Database:
     @disk.translating()
     def __init__(self, path: Path | None, schema: str, version: int, *, draft: bool = False):
         self.path, self._name = path, str(path or "the temporary folder")
+        self._streams: weakref.WeakSet[sqlite3.Cursor] = weakref.WeakSet()
         new = path is None or not path.exists()
         if path and new:
             Database.delete(path)  # a journal left behind would be replayed into the new file
@@ -77,7 +80,8 @@ class Database:
 
     def stream(self, query: str, *values: object) -> Iterator[Any]:
         """The rows, for a caller that may not want them all."""
-        cursor = self._call(self._sql.execute, query, values)
+        self._streams.add(cursor := self._call(self._sql.cursor))
+        self._call(cursor.execute, query, values)
         while rows := self._call(cursor.fetchmany, 16):
             yield from rows
 
@@ -106,6 +110,13 @@ class Database:
                 self._sql.rollback()
             except sqlite3.DatabaseError as error:
                 raise self._translated(error) from error
+
+    def let_go(self) -> None:
+        """After an exception, whose traceback may keep a stream and so an old snapshot alive."""
+        with suppress(sqlite3.Error):
+            for cursor in self._streams:
+                cursor.close()
+            self._sql.rollback()
 
     def close(self) -> None:
         self._sql.close()

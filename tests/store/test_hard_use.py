@@ -253,3 +253,18 @@ def test_a_lock_that_an_interrupt_left_held_is_released_as_the_verb_ends(opened)
     with pytest.raises(KeyboardInterrupt):
         opened(clock=interrupted).stats()
     assert not lock.locked()
+
+
+def test_a_stream_that_a_traceback_keeps_leaves_no_connection_in_the_past(opened):
+    store, other, kept = opened(), opened(), []
+    store.remember_many({"text": "x"} for _ in range(50))
+
+    def interrupted(catalog):
+        kept.append(rows := catalog.stream("SELECT slot FROM memories"))
+        next(rows)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        store._live.read(interrupted)
+    other.remember("later", id="later")
+    assert store.get("later")
