@@ -129,11 +129,12 @@ def test_a_large_store_is_carried_whole_and_optimised_beside_the_live_index(open
         for row, v in zip(rows(size), vectors, strict=True)
     )
     assert store.recall(vectors[-1])[0].id == f"note{size - 1}"
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 600
     while not any(
         b'"base":"base' in p.read_bytes() for p in root.glob("index/*/*/replica-*/state.json")
     ):
         assert time.monotonic() < deadline
+        time.sleep(0.02)  # the optimiser gives way to every other process
         store.remember("meanwhile", id="m", embedding=vectors[0] * -1)
         assert store.recall(vectors[0] * -1)[0].id == "m"
     assert list(root.glob("index/*/episodic/base-*/shard/**/links*"))
