@@ -24,6 +24,7 @@ from scema_memory.interfaces.http.workers import Workers
 from scema_memory.store.memory_store import MemoryStore
 
 LARGE = 32 << 10  # bytes of a body
+_ERASING = ("erase", "erase_namespace")
 _SECONDS_TO_SEND, _LINES_AT_ONCE = 120, 100
 
 
@@ -50,7 +51,7 @@ class Calls:
             carry_out = partial(self._answer, operation, reach, tenant, query, body, long)
             reads = operation.access == "read"
             result = await (carry_out() if reads else self._repeats.once(request, body, carry_out))
-            if operation.name in ("erase", "erase_namespace"):
+            if operation.name in _ERASING:
                 self._note_erasure(scope, from_json(body), from_json(result))
         return await Response(result, media_type="application/json")(scope, receive, send)
 
@@ -94,6 +95,9 @@ class Calls:
         if operation.name == "import" and operation.checked(query, b"").get("index", True):
             with suppress(ScemaError):  # the rows are written, so this is no failure of the import
                 await self.turns.in_thread(partial(self.store.sync, optimise=False))
+        if operation.name in _ERASING:  # so that no other tenant is the one to open the new index
+            with suppress(ScemaError):
+                await self.turns.in_thread(partial(reach.handle(self.store).recall, "any", k=1))
         return result
 
     def _note_erasure(self, scope: Scope, asked: dict[str, Any], result: object) -> None:
