@@ -28,10 +28,8 @@ class SentenceModel(Embedder):
     def __init__(self, name: str, device: str | None = None, loaded: Any = None) -> None:
         self.name: str = name
         self._device, self._loaded = device, loaded
-        self._loading, self._busy = (
-            new_lock(),
-            new_lock(),
-        )  # the tokenizer serves one thread at a time
+        self._loading = new_lock()
+        self._busy = new_lock()  # the tokenizer serves one thread at a time
 
     @cached_property
     def _model(self) -> Any:

@@ -64,15 +64,15 @@ class Calls:
         work: Callable[[MemoryStore], T],
     ) -> T:
         confined = partial(_within, reach, work)
-        if writes and not long:
-            return await self.turns.write(tenant, partial(confined, self.store))
-        if not long:
-            if self._readers:
-                return await self.turns.read(tenant, partial(self._readers.read, confined))
-            return await self.turns.read(tenant, partial(confined, self.store))
-        if self._workers:
+        here = partial(confined, self.store)
+        if long and self._workers:
             return await self._workers.run(confined)
-        return await self.turns.in_thread(partial(confined, self.store))
+        if long:
+            return await self.turns.in_thread(here)
+        if writes:
+            return await self.turns.write(tenant, here)
+        anywhere = partial(self._readers.read, confined) if self._readers else here
+        return await self.turns.read(tenant, anywhere)
 
     def close(self) -> None:
         if self._workers and self._readers:

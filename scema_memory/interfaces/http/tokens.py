@@ -34,8 +34,7 @@ def issue(secret: str, grant: Grant) -> str:
 def grant_of(secret: str, token: bytes, revoked: Revocations) -> Grant:
     if hmac.compare_digest(token, secret.encode()):
         return Grant()
-    claims, _, signature = token.partition(b".")
-    if not hmac.compare_digest(signature, _signature(secret, claims)):
+    if (claims := _signed_claims(secret, token)) is None:
         raise NotAllowedError("send a valid token: Authorization: Bearer TOKEN")
     grant = Grant(*json.loads(urlsafe_b64decode(claims + b"==")))
     if time.time() >= (grant.expires_at or math.inf):
@@ -50,11 +49,15 @@ def grant_of(secret: str, token: bytes, revoked: Revocations) -> Grant:
 
 
 def require_signed(secret: str, token: str) -> None:
-    claims, _, signature = token.strip().encode(errors="replace").partition(b".")
-    if not hmac.compare_digest(signature, _signature(secret, claims)):
+    if _signed_claims(secret, token.strip().encode(errors="replace")) is None:
         raise InvalidInputError(
             "it is no limited token of this service; to end them all, change SCEMA_TOKEN"
         )
+
+
+def _signed_claims(secret: str, token: bytes) -> bytes | None:
+    claims, _, signature = token.partition(b".")
+    return claims if hmac.compare_digest(signature, _signature(secret, claims)) else None
 
 
 def _signature(secret: str, claims: bytes) -> bytes:
